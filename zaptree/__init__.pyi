@@ -1,0 +1,2 @@
+from . import datasets as datasets
+from ._indexed import IndexedMatrix as IndexedMatrix
