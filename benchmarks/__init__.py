@@ -1,0 +1,1 @@
+"""Benchmarks: asv suites, and scripts that measure zaptree beside its peers."""
