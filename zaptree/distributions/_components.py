@@ -1,0 +1,157 @@
+"""Families of laws on 1, 2, 3, ..., each with one member for every mean."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from zaptree._typing import Floats, Ints
+from zaptree.distributions._rate import excess_from_rate, log_zero_from_rate, rate_from_excess
+from zaptree.distributions._special import (
+    beta_tail,
+    binomial_logpmf,
+    negative_binomial_logpmf,
+    negative_binomial_tail,
+)
+
+
+class Component(Protocol):
+    """A family of laws. All arguments are vectors of one length, and k is whole and at least 1."""
+
+    def parameter(self, excess: Floats) -> Floats:
+        """Return what the other methods need to know of the member with mean 1 + excess."""
+
+    def logpmf(self, k: Floats, parameter: Floats, /) -> Floats:
+        """Return log P(Y = k)."""
+
+    def tail(self, k: Floats, parameter: Floats, /, upper: bool) -> Floats:
+        """Return P(Y > k) if `upper`, else P(Y ≤ k)."""
+
+    def var(self, parameter: Floats, /) -> Floats:
+        """Return the variance."""
+
+
+@dataclass(frozen=True)
+class Truncated:
+    """A negative binomial law, or a Poisson law for dispersion 0, given that it is not zero."""
+
+    dispersion: float
+
+    def parameter(self, excess: Floats) -> Floats:
+        return rate_from_excess(excess, self.dispersion)
+
+    def logpmf(self, k: Floats, rate: Floats) -> Floats:
+        return negative_binomial_logpmf(k, rate, self.dispersion) - np.log(self._kept(rate))
+
+    def tail(self, k: Floats, rate: Floats, upper: bool) -> Floats:
+        kept = self._kept(rate)
+        # Where zero holds most of the mass, taking it from the lower tail would cancel.
+        above = upper | (kept < 0.5)
+        result = np.empty_like(k)
+        share = negative_binomial_tail(k[above], rate[above], self.dispersion, True) / kept[above]
+        result[above] = share if upper else 1 - share
+        k, rate, kept = k[~above], rate[~above], kept[~above]
+        zero = np.exp(log_zero_from_rate(rate, self.dispersion))
+        result[~above] = (negative_binomial_tail(k, rate, self.dispersion, False) - zero) / kept
+        return result
+
+    def var(self, rate: Floats) -> Floats:
+        excess = excess_from_rate(rate, self.dispersion)
+        # The variance is m · (1 + αμ − (m − μ)), and m − μ = m · P(0).
+        log_gap = np.log1p(excess) + log_zero_from_rate(rate, self.dispersion)
+        return (1 + excess) * (self.dispersion * rate - np.expm1(log_gap))
+
+    def _kept(self, rate: Floats) -> Floats:
+        return -np.expm1(log_zero_from_rate(rate, self.dispersion))
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """One plus a negative binomial count. Its tail can be longer than any truncated law's."""
+
+    dispersion: float
+
+    def parameter(self, excess: Floats) -> Floats:
+        return excess
+
+    def logpmf(self, k: Floats, excess: Floats) -> Floats:
+        return negative_binomial_logpmf(k - 1, excess, self.dispersion)
+
+    def tail(self, k: Floats, excess: Floats, upper: bool) -> Floats:
+        return negative_binomial_tail(k - 1, excess, self.dispersion, upper)
+
+    def var(self, excess: Floats) -> Floats:
+        return excess * (1 + self.dispersion * excess)
+
+
+@dataclass(frozen=True)
+class Narrow:
+    """One plus a binomial count, whose variance is about `ratio` times its mean."""
+
+    ratio: float
+
+    def parameter(self, excess: Floats) -> Floats:
+        return excess
+
+    def logpmf(self, k: Floats, excess: Floats) -> Floats:
+        trials, p, q = self._binomial(excess)
+        failures = trials - (k - 1)
+        inside = binomial_logpmf(k - 1, np.maximum(failures, 0), p, q)
+        return np.where(failures < 0, -np.inf, inside)
+
+    def tail(self, k: Floats, excess: Floats, upper: bool) -> Floats:
+        trials, p, q = self._binomial(excess)
+        inside = beta_tail(k, np.maximum(trials - (k - 1), 1), p, q, upper)
+        return np.where(k > trials, float(not upper), inside)
+
+    def var(self, excess: Floats) -> Floats:
+        return excess * self._binomial(excess)[2]
+
+    def _binomial(self, excess: Floats) -> tuple[Floats, Floats, Floats]:
+        trials = np.ceil(excess / (1 - self.ratio))
+        return trials, excess / trials, (trials - excess) / trials
+
+
+class Table:
+    """Laws on listed counts: one for each knot, and between knots a blend of the two nearest.
+
+    Parameters
+    ----------
+    counts : increasing array of shape (n_counts,)
+    knots : increasing array of shape (n_knots,)
+        The mean of each law, less 1. The family has no member outside them.
+    proba : array of shape (n_knots, n_counts)
+    """
+
+    def __init__(self, counts: Floats, knots: Floats, proba: Floats) -> None:
+        self.counts, self.knots, self.proba = counts, knots, proba
+        self._below = np.pad(proba.cumsum(axis=1), ((0, 0), (1, 0)))
+        self._above = np.pad(proba[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, 1)))
+        self._var = (proba * (counts - 1 - knots[:, None]) ** 2).sum(axis=1)
+
+    def parameter(self, excess: Floats) -> Floats:
+        return np.interp(excess, self.knots, np.arange(len(self.knots)))
+
+    def logpmf(self, k: Floats, position: Floats) -> Floats:
+        column = np.searchsorted(self.counts[:-1], k)
+        proba = self._blend(self.proba, column, position) * (self.counts[column] == k)
+        with np.errstate(divide="ignore"):
+            return np.log(proba)
+
+    def tail(self, k: Floats, position: Floats, upper: bool) -> Floats:
+        column = np.searchsorted(self.counts, k, side="right")
+        return self._blend(self._above if upper else self._below, column, position)
+
+    def var(self, position: Floats) -> Floats:
+        left, right, share = self.neighbours(position)
+        between = share * (1 - share) * (self.knots[right] - self.knots[left]) ** 2
+        return (1 - share) * self._var[left] + share * self._var[right] + between
+
+    def neighbours(self, position: Floats) -> tuple[Ints, Ints, Floats]:
+        """Return the knots on either side, and the share of the right one."""
+        left = position.astype(np.intp)
+        return left, np.minimum(left + 1, len(self.knots) - 1), position - left
+
+    def _blend(self, values: Floats, column: Ints, position: Floats) -> Floats:
+        left, right, share = self.neighbours(position)
+        return (1 - share) * values[left, column] + share * values[right, column]

@@ -1,0 +1,84 @@
+"""One output's hurdle laws, evaluated at chosen rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zaptree._typing import Floats, Ints
+from zaptree.distributions._mixture import Term
+
+LARGEST_QUANTILE = 2.0**62
+
+
+@dataclass(frozen=True, eq=False)
+class HurdleLaws:
+    """A law for each row. Methods take a vector of rows and a vector of arguments, none NaN."""
+
+    zero: Floats  # P(Y = 0)
+    log_zero: Floats  # its logarithm, which outlives its underflow
+    positive: Floats  # P(Y > 0), which keeps the digits that 1 − zero loses
+    excess: Floats  # E[Y | Y > 0] − 1
+    terms: list[Term]
+
+    def mean(self, rows: Ints) -> Floats:
+        return self.positive[rows] * (1 + self.excess[rows])
+
+    def var(self, rows: Ints) -> Floats:
+        excess = self.excess[rows]
+        total = self.zero[rows] * (1 + excess) ** 2
+        for term in self.terms:
+            spread = term.component.var(term.parameter[rows]) + (term.excess[rows] - excess) ** 2
+            total += term.weight[rows] * spread
+        return self.positive[rows] * total
+
+    def logpmf(self, rows: Ints, k: Floats) -> Floats:
+        result = np.where(k == 0, self.log_zero[rows], -np.inf)
+        counted = (k >= 1) & (k < np.inf) & (k == np.floor(k))
+        rows, k = rows[counted], k[counted]
+        total = np.full(len(k), -np.inf)
+        for term in self.terms:
+            with np.errstate(divide="ignore"):
+                log_weight = np.log(term.weight[rows])
+            total = np.logaddexp(total, log_weight + term.component.logpmf(k, term.parameter[rows]))
+        result[counted] = np.log(self.positive[rows]) + total
+        return result
+
+    def cdf(self, rows: Ints, k: Floats) -> Floats:
+        below = self.zero[rows] + self.positive[rows] * self._positive_tail(rows, k, upper=False)
+        return np.select([k < 0, k == np.inf], [0, 1], np.minimum(below, 1))
+
+    def sf(self, rows: Ints, k: Floats) -> Floats:
+        return np.where(k < 0, 1, self.positive[rows] * self._positive_tail(rows, k, upper=True))
+
+    def ppf(self, rows: Ints, q: Floats) -> Floats:
+        result = np.where(q == 1, np.inf, 0)
+        sought = (q > self.zero[rows]) & (q < 1)
+        rows, q = rows[sought], q[sought]
+        # Cantelli's inequality brackets the quantile: cdf(low) < q <= cdf(high).
+        mean, std, odds = self.mean(rows), np.sqrt(self.var(rows)), np.sqrt(q / (1 - q))
+        low = np.maximum(np.ceil(mean - 1.001 * std / odds) - 1, 0)
+        high = np.clip(np.floor(mean + 1.001 * std * odds), low + 1, LARGEST_QUANTILE)
+        active = np.arange(len(q))
+        while len(active):
+            # The geometric middle comes down fast from a loose upper bound.
+            middle = np.floor(np.sqrt(low[active] + 1) * np.sqrt(high[active]))
+            middle = np.clip(middle, low[active] + 1, high[active] - 1)
+            inside = (low[active] < middle) & (middle < high[active])
+            active, middle = active[inside], middle[inside]
+            enough = self.cdf(rows[active], middle) >= q[active]
+            high[active[enough]], low[active[~enough]] = middle[enough], middle[~enough]
+        result[sought] = high
+        return result
+
+    def _positive_tail(self, rows: Ints, k: Floats, upper: bool) -> Floats:
+        result = ((k < 1) == upper).astype(np.float64)
+        counted = (k >= 1) & (k < np.inf)
+        rows, k = rows[counted], np.floor(k[counted])
+        total = np.zeros(len(k))
+        for term in self.terms:
+            weight = term.weight[rows]
+            used = np.flatnonzero(weight)
+            tail = term.component.tail(k[used], term.parameter[rows[used]], upper)
+            total[used] += weight[used] * tail
+        result[counted] = np.clip(total, 0, 1)
+        return result

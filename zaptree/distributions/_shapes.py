@@ -1,0 +1,166 @@
+"""Shapes: what, beside a model's predictions, makes a whole law.
+
+A shape is plain data. A fitted one keeps a sample of held-out rows and learns from them on first
+use, so that a model whose user never asks for a distribution pays only for that copy.
+"""
+
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from zaptree._typing import Floats
+from zaptree.distributions._components import Truncated
+from zaptree.distributions._hurdle import HurdleLaws
+from zaptree.distributions._learn import (
+    learn_dispersion,
+    learn_mixture,
+    learn_zero_weights,
+    zero_candidates,
+)
+from zaptree.distributions._mixture import Mixture
+from zaptree.distributions._rate import excess_from_rate, log_zero_from_rate
+from zaptree.distributions._special import negative_binomial_logpmf
+from zaptree.distributions._weights import Weights
+
+# Stands in for a mean or an excess of 0, under which some counts would be impossible.
+NEGLIGIBLE = 5e-10
+
+
+@dataclass(frozen=True, eq=False)
+class _Learnt:
+    mixture: Mixture
+    dispersion: float | None = None
+    zero_weights: Weights | None = None
+
+
+# Kept outside the shapes, so that using a model changes neither its pickle nor its hash. Threads
+# that race to fill an entry compute the same value.
+_LEARNT: "WeakKeyDictionary[_Shape, _Learnt]" = WeakKeyDictionary()
+
+
+@dataclass(eq=False)
+class _Shape:
+    dispersion: float = 0.0
+    floor: float = NEGLIGIBLE
+    kind: str = "given"
+    sample: Floats | None = field(default=None, repr=False)  # rows: counts, predictions, weights
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.dispersion < np.inf:
+            raise ValueError(f"dispersion must be finite and not negative, not {self.dispersion}.")
+        if not 0 < self.floor < 1:
+            raise ValueError(f"floor must lie strictly between 0 and 1, not be {self.floor}.")
+
+    def learnt_dispersion(self) -> float | None:
+        """Return the α of the law's variance μ + αμ², or None for a mixture, which has none."""
+        return self._learnt().dispersion
+
+    def _learnt(self) -> _Learnt:
+        if self.sample is None:
+            return _plain(self.dispersion)
+        if self not in _LEARNT:
+            _LEARNT[self] = self._learn(*_round_both_ways(*self.sample))
+        return _LEARNT[self]
+
+    def _learn(self, y: Floats, predicted: Floats, weight: Floats) -> _Learnt:
+        raise NotImplementedError
+
+
+class HurdleShape(_Shape):
+    """The shape of one output's positive counts. `fit_hurdle_shape` learns one.
+
+    Parameters
+    ----------
+    dispersion : float
+        Before truncation the law has variance μ + dispersion · μ². 0 gives Poisson.
+    floor : float
+        The probability of a zero where the model predicts exactly 0 for it.
+    """
+
+    def laws(self, zero_proba: Floats, positive_mean: Floats) -> HurdleLaws:
+        """Return the laws for two vectors of predictions."""
+        mean = (1 - zero_proba) * positive_mean
+        zero = np.where(zero_proba == 0, self.floor, zero_proba)
+        excess = np.where(zero_proba == 0, mean / (1 - self.floor), positive_mean) - 1
+        # Whole positive counts cannot average 1 or less and still vary: some mass moves to zero.
+        moved = (excess <= 0) | (mean == 0)
+        excess = np.where(
+            excess > 0, excess, np.clip(-excess, NEGLIGIBLE, max(self.floor, NEGLIGIBLE))
+        )
+        positive = np.where(moved, np.where(mean > 0, mean, NEGLIGIBLE) / (1 + excess), 1 - zero)
+        zero = np.where(moved, 1 - positive, zero)
+        return HurdleLaws(
+            zero, np.log(zero), positive, excess, self._learnt().mixture.terms(excess)
+        )
+
+    def _learn(self, y: Floats, predicted: Floats, weight: Floats) -> _Learnt:
+        # A predicted mean of 1 leaves no room for a shape, so such rows say nothing about it.
+        telling = (y > 0) & (predicted > 1)
+        y, excess, weight = y[telling], predicted[telling] - 1, weight[telling]
+        if self.kind == "auto":
+            return _Learnt(learn_mixture(y, excess, weight))
+
+        def log_likelihood(dispersion: float) -> float:
+            family = Truncated(dispersion)
+            return weight @ family.logpmf(y, family.parameter(excess))
+
+        return _plain(learn_dispersion(log_likelihood, excess.max(initial=0)))
+
+
+class MeanShape(_Shape):
+    """The shape of one output's counts, given only their mean. `fit_mean_shape` learns one.
+
+    Parameters
+    ----------
+    dispersion : float
+        The law has variance μ + dispersion · μ². 0 gives Poisson.
+    """
+
+    def laws(self, mean: Floats) -> HurdleLaws:
+        """Return the laws for a vector of predictions."""
+        mean = np.where(mean > 0, np.maximum(mean, 1e-100), NEGLIGIBLE)
+        learnt = self._learnt()
+        if learnt.zero_weights is None:
+            dispersion = learnt.dispersion or 0.0
+            log_zero = log_zero_from_rate(mean, dispersion)
+            zero, positive = np.exp(log_zero), -np.expm1(log_zero)
+            excess = excess_from_rate(mean, dispersion)
+        else:
+            zero, positive, excess = _split_mean(learnt.zero_weights, mean)
+            log_zero = np.log(zero)
+        return HurdleLaws(zero, log_zero, positive, excess, learnt.mixture.terms(excess))
+
+    def _learn(self, y: Floats, predicted: Floats, weight: Floats) -> _Learnt:
+        telling = predicted > NEGLIGIBLE
+        y, mean, weight = y[telling], predicted[telling], weight[telling]
+        if self.kind == "auto":
+            zero_weights = learn_zero_weights(y, mean, weight)
+            excess = _split_mean(zero_weights, mean)[2]
+            mixture = learn_mixture(y[y > 0], excess[y > 0], weight[y > 0])
+            return _Learnt(mixture, zero_weights=zero_weights)
+        return _plain(
+            learn_dispersion(
+                lambda dispersion: weight @ negative_binomial_logpmf(y, mean, dispersion),
+                mean.max(initial=0),
+            )
+        )
+
+
+def _plain(dispersion: float) -> _Learnt:
+    return _Learnt(Mixture.plain(dispersion), dispersion)
+
+
+def _split_mean(zero_weights: Weights, mean: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return P(Y = 0), P(Y > 0) and E[Y | Y > 0] − 1."""
+    weights = zero_weights.at(mean)
+    zero, positive = ((weights * side).sum(axis=0) for side in zero_candidates(mean))
+    return zero, positive, np.maximum(mean / positive - 1, 1e-16)
+
+
+def _round_both_ways(y: Floats, predicted: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    """Split each fractional count between the whole numbers beside it, keeping its mean."""
+    whole, fraction = np.divmod(y, 1)
+    weights = np.concatenate([weight * (1 - fraction), weight * fraction])
+    kept = weights > 0
+    return np.concatenate([whole, whole + 1])[kept], np.tile(predicted, 2)[kept], weights[kept]
