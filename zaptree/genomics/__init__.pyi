@@ -1,0 +1,11 @@
+from ._blend import BlendRegressor as BlendRegressor
+from ._design import GenomicDesign as GenomicDesign
+from ._gblup import GBLUPRegressor as GBLUPRegressor
+from ._genotypes import Genotypes as Genotypes
+from ._kinship import vanraden_kinship as vanraden_kinship
+from ._report import DataWarning as DataWarning
+from ._report import Report as Report
+from ._trial import Trial as Trial
+from .readers import read_genotypes as read_genotypes
+from .readers import read_kinship as read_kinship
+from .readers import read_phenotypes as read_phenotypes

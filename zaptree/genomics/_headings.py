@@ -1,0 +1,55 @@
+"""What breeders and their programs call the columns of a table."""
+
+import re
+
+
+def key(heading: str) -> str:
+    """Reduce a heading to lower-case letters and digits, so that "Line ID" is "lineid"."""
+    return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def _names(stems: str, endings: str = "id|ids|name|names|code|no|s") -> re.Pattern[str]:
+    return re.compile(f"({stems})({endings})?")
+
+
+# Each pattern is for `fullmatch` on a key.
+LINE = _names(
+    "line|gid|ghid|gen|geno|genotype|germplasm|accession|taxa|taxon|variety|cultivar|clone|hybrid"
+    "|entry|designation|strain|individual|indiv|ind|iid|animal|sample"
+)
+ANY_ID = re.compile(r"id|ids|name|names|rownames|index|x|unnamed0|")
+MAP = {
+    "marker": re.compile(r"markers|snps|(marker|snp|rs|locus|variant|probe|probeset)(id|name)?"),
+    "chromosome": _names("chr|chrom|chromosome|lg|linkagegroup|contig|scaffold"),
+    "position": re.compile(r"(phys|physical|chrom|bp)?(pos|position)(bp|mb)?|bp"),
+    "centimorgans": re.compile(r"(pos|position)?cm|(gen|genetic|map)(pos|position|dist|distance)"),
+    "alleles": re.compile(r"alleles?"),
+    "counted": re.compile(r"counted|countedallele|effectallele"),
+    "ref": re.compile(r"ref(allele)?|allele0|allelea"),
+    "alt": re.compile(r"alt(allele)?|alleleb"),
+    "annotation": re.compile(
+        r"strand|assembly|center|protlsid|assaylsid|panel|panellsid|qccode|qual|filter|info|format"
+        r"|maf|callrate|pic|start|end|allele[12]"
+    ),
+}
+ENV = _names("env|environment|envt")
+PART_OF_ENV = _names(
+    "study|trial|loc|location|site|year|studyyear|yr|season|experiment", "id|name|code"
+)
+DESIGN = _names(
+    "rep|replicate|replication|block|blk|plot|row|col|column|range|check|fid|pat|mat|sire|dam"
+    "|sex|fam|family|pop|population|subpop|group|cluster|generation|cycle|set|fold|plate|batch",
+    "id|name|no|number",
+)
+TRAIT = re.compile(r"(trait|pheno|phenotype|yield|count|score|disease|pc)\d*|y|response|status")
+
+
+def map_role(heading: str) -> str | None:
+    """Return the name in MAP under which a heading falls, if any."""
+    name = key(heading)
+    return next((role for role, pattern in MAP.items() if pattern.fullmatch(name)), None)
+
+
+def is_design(heading: str) -> bool:
+    """Tell whether a column places a record in the trial, and so is neither trait nor marker."""
+    return any(kind.fullmatch(key(heading)) for kind in (LINE, ENV, PART_OF_ENV, DESIGN))

@@ -1,0 +1,155 @@
+"""Phenotypes joined to genotypes and kinship by line id."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zaptree.genomics._copies import copied_environments
+from zaptree.genomics._genotypes import Genotypes
+from zaptree.genomics._ids import as_ids, near_misses
+from zaptree.genomics._report import DataWarning, Report, name_some
+from zaptree.genomics.readers import read_genotypes, read_kinship, read_phenotypes
+
+
+class Trial:
+    """Phenotype records joined by line id to genotypes, a kinship matrix, or both.
+
+    Everything is put in a canonical order, so the order of the files changes no result. Records
+    of unknown lines are left out with a warning. Lines with no record stay, to be predicted.
+
+    Parameters
+    ----------
+    phenotypes, genotypes, kinship
+        Whatever `read_phenotypes`, `read_genotypes` and `read_kinship` take or return.
+    loose_ids : bool
+        Also join ids that differ only in spelling, such as "ir.64" and "IR-64". By default these
+        near misses are pointed out and left unmatched.
+
+    Attributes
+    ----------
+    phenotypes : DataFrame
+        The matched records, sorted by `env`, `line` and then the other columns.
+    genotypes : Genotypes or None
+        In the form of `Genotypes.canonical`, without lines that have no call at all.
+    kinship : DataFrame of shape (n_lines, n_lines) or None
+        Sorted by id.
+    report : Report
+        The counts of the join, with unmatched ids, near misses and copied environments.
+    """
+
+    def __init__(
+        self,
+        phenotypes: Any,
+        genotypes: Any = None,
+        kinship: Any = None,
+        *,
+        loose_ids: bool = False,
+    ) -> None:
+        records = read_phenotypes(phenotypes)
+        self.genotypes: Genotypes | None = None
+        self.kinship: pd.DataFrame | None = None
+        self.report = Report()
+        if genotypes is not None:
+            panel = read_genotypes(genotypes)
+            called = panel.line_call_rate().to_numpy() > 0
+            self.report.note(
+                lines_without_calls=panel.lines[~called].tolist(),
+                duplicate_lines=panel.report.get("duplicate_lines"),
+            )
+            panel = panel if called.all() else panel.select(panel.lines[called])
+            self.genotypes = panel.canonical()
+        if kinship is not None:
+            matrix = read_kinship(kinship)
+            order = matrix.index.sort_values()
+            self.kinship = matrix.loc[order, order]
+        if self.genotypes is not None or self.kinship is not None:
+            records = self._join(records, loose_ids)
+        self.phenotypes = _in_canonical_order(records)
+
+        copies = copied_environments(self.phenotypes)
+        self.report.note(copied_environments=copies)
+        sizes = {
+            "records": len(records),
+            "lines": records["line"].nunique(),
+            "environments": records["env"].nunique(),
+            "replicate_records": int(records.duplicated(["line", "env"]).sum()),
+        }
+        self.report = Report(sizes | self.report)
+        if copies:
+            pairs = "; ".join(f"{copy!r} is a copy of {first!r}" for copy, first in copies.items())
+            warnings.warn(
+                f"Environment {pairs}. Cross-validation would test on records that it trained on: "
+                "drop the copy, or split by line.",
+                DataWarning,
+                stacklevel=2,
+            )
+
+    def __repr__(self) -> str:
+        sizes = (f"{self.report[name]} {name}" for name in ("records", "lines", "environments"))
+        return f"Trial({', '.join(sizes)})"
+
+    def _join(self, records: pd.DataFrame, loose_ids: bool) -> pd.DataFrame:
+        sources = {}
+        if self.genotypes is not None:
+            sources["genotypes"] = self.genotypes.lines
+        if self.kinship is not None:
+            sources["kinship"] = self.kinship.index
+        first, *others = sources.values()
+        known = first.intersection(others[0]) if others else first
+        if known.empty:
+            raise ValueError(
+                f"The genotypes ({name_some(first, 3)}) and the kinship "
+                f"({name_some(others[0], 3)}) share no line id."
+            )
+        near = near_misses(pd.Index(records["line"]).difference(known), known)
+        if loose_ids:
+            records = records.assign(line=records["line"].map(lambda line: near.get(line, line)))
+        tested = pd.Index(records["line"].unique())
+        unmatched, matched = tested.difference(known), records["line"].isin(known)
+        self.report.note(
+            unmatched_lines=unmatched.tolist(),
+            unmatched_records=int((~matched).sum()),
+            lines_without_records=known.difference(tested).tolist(),
+            **{"respelled_lines" if loose_ids else "near_misses": near},
+        )
+        if unmatched.empty:
+            return records
+
+        source = " and ".join(sources)
+        message = (
+            f"{len(unmatched)} of {len(tested)} lines in the phenotypes have no match in the "
+            f"{source}: {name_some(unmatched)}."
+        )
+        if near and not loose_ids:
+            pairs = ", ".join(f"{a!r} and {b!r}" for a, b in list(near.items())[:3])
+            message += f" {len(near)} differ only in spelling ({pairs}): loose_ids=True joins them."
+        if self._lines_are_numbered():
+            raise ValueError(f"{message} The {source} came without ids: give the reader lines=.")
+        if not matched.any():
+            hint = self._hint(records, known)
+            raise ValueError(f"{message} The ids there are {name_some(known)}.{hint}")
+        left_out = f" Their {(~matched).sum()} records are left out."
+        warnings.warn(message + left_out, DataWarning, stacklevel=3)
+        return records[matched]
+
+    def _lines_are_numbered(self) -> bool:
+        """Tell whether ids were made from row numbers, which others could match by accident."""
+        reports = [] if self.genotypes is None else [self.genotypes.report]
+        reports += [] if self.kinship is None else [self.kinship.attrs["report"]]
+        return any(report.get("line_ids") == "row numbers" for report in reports)
+
+    def _hint(self, records: pd.DataFrame, known: pd.Index) -> str:
+        if self.genotypes is not None and records["line"].isin(self.genotypes.markers).any():
+            return " The lines were read as markers: give read_genotypes the other orientation=."
+        for name, cells in records.items():
+            if as_ids(cells.unique()).isin(known).mean() > 0.5:
+                return f" The column {name!r} matches them: give read_phenotypes line={name!r}."
+        return ""
+
+
+def _in_canonical_order(records: pd.DataFrame) -> pd.DataFrame:
+    columns = ["env", "line", *records.columns.drop(["env", "line"])]
+    ranks = [pd.factorize(records[name], sort=True)[0] for name in reversed(columns)]
+    return records.iloc[np.lexsort(ranks)].reset_index(drop=True)
