@@ -34,9 +34,10 @@ def fit_hurdle_shape(
     sample_weight : array of shape (n_rows,), optional
     """
     counts, predicted, weight = _check_rows(y, positive_mean, "positive_mean", kind, sample_weight)
-    floor = 0.5 / (len(counts) + 1)
     sample = None if kind == "poisson" else _sample(counts, predicted, weight, counts > 0)
-    return HurdleShape(floor=floor, kind=kind, sample=sample)
+    shape = HurdleShape(sample=sample, mixed=kind == "auto")
+    shape.floor += 0.5 / (len(counts) + 1)
+    return shape
 
 
 def fit_mean_shape(
@@ -49,7 +50,7 @@ def fit_mean_shape(
     """
     counts, predicted, weight = _check_rows(y, mean, "mean", kind, sample_weight)
     sample = None if kind == "poisson" else _sample(counts, predicted, weight, counts >= 0)
-    return MeanShape(kind=kind, sample=sample)
+    return MeanShape(sample=sample, mixed=kind == "auto")
 
 
 def hurdle_distribution(

@@ -4,7 +4,7 @@ A shape is plain data. A fitted one keeps a sample of held-out rows and learns f
 use, so that a model whose user never asks for a distribution pays only for that copy.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -39,26 +39,28 @@ class _Learnt:
 _LEARNT: "WeakKeyDictionary[_Shape, _Learnt]" = WeakKeyDictionary()
 
 
-@dataclass(eq=False)
 class _Shape:
-    dispersion: float = 0.0
-    floor: float = NEGLIGIBLE
-    kind: str = "given"
-    sample: Floats | None = field(default=None, repr=False)  # rows: counts, predictions, weights
+    def __init__(
+        self, dispersion: float = 0.0, *, sample: Floats | None = None, mixed: bool = False
+    ) -> None:
+        if not 0 <= dispersion < np.inf:
+            raise ValueError(f"dispersion must be finite and not negative, not {dispersion}.")
+        self.given_dispersion = float(dispersion)
+        self.sample = sample  # (3, n_rows): counts, held-out predictions and weights to learn from
+        self.mixed = mixed  # whether to learn a mixture, or only a dispersion
 
-    def __post_init__(self) -> None:
-        if not 0 <= self.dispersion < np.inf:
-            raise ValueError(f"dispersion must be finite and not negative, not {self.dispersion}.")
-        if not 0 < self.floor < 1:
-            raise ValueError(f"floor must lie strictly between 0 and 1, not be {self.floor}.")
-
-    def learnt_dispersion(self) -> float | None:
-        """Return the α of the law's variance μ + αμ², or None for a mixture, which has none."""
+    @property
+    def dispersion(self) -> float | None:
+        """The given or learnt α of the variance μ + αμ². A mixture has None."""
         return self._learnt().dispersion
+
+    def __repr__(self) -> str:
+        learnt = self.sample is not None
+        return f"{type(self).__name__}({'learnt' if learnt else self.given_dispersion})"
 
     def _learnt(self) -> _Learnt:
         if self.sample is None:
-            return _plain(self.dispersion)
+            return _plain(self.given_dispersion)
         if self not in _LEARNT:
             _LEARNT[self] = self._learn(*_round_both_ways(*self.sample))
         return _LEARNT[self]
@@ -74,9 +76,9 @@ class HurdleShape(_Shape):
     ----------
     dispersion : float
         Before truncation the law has variance μ + dispersion · μ². 0 gives Poisson.
-    floor : float
-        The probability of a zero where the model predicts exactly 0 for it.
     """
+
+    floor = NEGLIGIBLE  # P(Y = 0) where a model predicts exactly 0 for it; fitting raises this
 
     def laws(self, zero_proba: Floats, positive_mean: Floats) -> HurdleLaws:
         """Return the laws for two vectors of predictions."""
@@ -85,9 +87,7 @@ class HurdleShape(_Shape):
         excess = np.where(zero_proba == 0, mean / (1 - self.floor), positive_mean) - 1
         # Whole positive counts cannot average 1 or less and still vary: some mass moves to zero.
         moved = (excess <= 0) | (mean == 0)
-        excess = np.where(
-            excess > 0, excess, np.clip(-excess, NEGLIGIBLE, max(self.floor, NEGLIGIBLE))
-        )
+        excess = np.where(excess > 0, excess, np.clip(-excess, NEGLIGIBLE, self.floor))
         positive = np.where(moved, np.where(mean > 0, mean, NEGLIGIBLE) / (1 + excess), 1 - zero)
         zero = np.where(moved, 1 - positive, zero)
         return HurdleLaws(
@@ -98,7 +98,7 @@ class HurdleShape(_Shape):
         # A predicted mean of 1 leaves no room for a shape, so such rows say nothing about it.
         telling = (y > 0) & (predicted > 1)
         y, excess, weight = y[telling], predicted[telling] - 1, weight[telling]
-        if self.kind == "auto":
+        if self.mixed:
             return _Learnt(learn_mixture(y, excess, weight))
 
         def log_likelihood(dispersion: float) -> float:
@@ -134,7 +134,7 @@ class MeanShape(_Shape):
     def _learn(self, y: Floats, predicted: Floats, weight: Floats) -> _Learnt:
         telling = predicted > NEGLIGIBLE
         y, mean, weight = y[telling], predicted[telling], weight[telling]
-        if self.kind == "auto":
+        if self.mixed:
             zero_weights = learn_zero_weights(y, mean, weight)
             excess = _split_mean(zero_weights, mean)[2]
             mixture = learn_mixture(y[y > 0], excess[y > 0], weight[y > 0])
@@ -148,6 +148,7 @@ class MeanShape(_Shape):
 
 
 def _plain(dispersion: float) -> _Learnt:
+    dispersion = dispersion if dispersion > 1e-20 else 0.0  # Poisson, to rounding
     return _Learnt(Mixture.plain(dispersion), dispersion)
 
 

@@ -1,9 +1,13 @@
 """Poisson, binomial and negative binomial probabilities that stay accurate for huge counts."""
 
 import numpy as np
-from scipy.special import betainc, betaincc, gammainc, gammaincc, gammaln, rel_entr, xlogy
+from scipy.special import betainc, betaincc, gammainc, gammaincc, gammaln, ndtr, rel_entr, xlogy
 
 from zaptree._typing import Floats
+
+# Above this, SciPy's incomplete gamma function loses its far tail and its incomplete beta function
+# grows slow, while the saddlepoint formula is right to about nine digits.
+HUGE = 1e5
 
 
 def binomial_logpmf(k: Floats, failures: Floats | float, p: Floats, q: Floats) -> Floats:
@@ -25,7 +29,7 @@ def negative_binomial_logpmf(k: Floats, mean: Floats, dispersion: float) -> Floa
 def negative_binomial_tail(k: Floats, mean: Floats, dispersion: float, upper: bool) -> Floats:
     """Return P(Y > k) if `upper`, else P(Y ≤ k)."""
     if not dispersion:
-        return (gammainc if upper else gammaincc)(k + 1, mean)
+        return _gamma_tail(k + 1, mean, upper)
     odds = dispersion * mean
     return beta_tail(
         k + 1, np.full_like(k, 1 / dispersion), odds / (1 + odds), 1 / (1 + odds), upper
@@ -36,10 +40,37 @@ def beta_tail(a: Floats, b: Floats, p: Floats, q: Floats, upper: bool) -> Floats
     """Return the chance of `a` successes before `b` failures if `upper`, else its complement."""
     if not upper:
         a, b, p, q = b, a, q, p
-    result = betainc(a, b, p)
-    rounded = q < 1e-4  # p has lost the digits that q still has
+    huge = np.minimum(a, b) > HUGE
+    rounded = ~huge & (q < 1e-4)  # p has lost the digits that q still has
+    plain = ~huge & ~rounded
+    result = np.empty_like(a)
+    result[plain] = betainc(a[plain], b[plain], p[plain])
     result[rounded] = betaincc(b[rounded], a[rounded], q[rounded])
+    if huge.any():
+        a, b, p, q = a[huge], b[huge], p[huge], q[huge]
+        deviance = _half_deviance(a, (a + b) * p) + _half_deviance(b, (a + b) * q)
+        std = np.sqrt(a * b / (a + b))
+        result[huge] = ndtr(_normal_score(deviance, (b * p - a * q) / std, (b - a) / (a + b) / std))
     return result
+
+
+def _gamma_tail(a: Floats, mean: Floats, upper: bool) -> Floats:
+    result = (gammainc if upper else gammaincc)(a, mean)
+    huge = a > HUGE
+    if huge.any():
+        a, mean = a[huge], mean[huge]
+        score = _normal_score(_half_deviance(a, mean), (mean - a) / np.sqrt(a), 1 / np.sqrt(a))
+        result[huge] = ndtr(score if upper else -score)
+    return result
+
+
+def _normal_score(half_deviance: Floats, wald: Floats, skew: Floats) -> Floats:
+    """Return the saddlepoint statistic r*, which is standard normal to third order."""
+    root = np.copysign(np.sqrt(2 * np.clip(half_deviance, 0, 1e4)), wald)
+    away = np.abs(root) > 0.01  # nearer the centre the correction is 0/0, and its limit serves
+    correction = skew / 3
+    correction[away] = np.log(wald[away] / root[away]) / root[away]
+    return root + correction
 
 
 def _half_deviance(k: Floats | float, mean: Floats) -> Floats:

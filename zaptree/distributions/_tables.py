@@ -23,9 +23,9 @@ def learn_tables(y: Floats, excess: Floats, weight: Floats) -> list[tuple[Table,
         Their predicted means, less 1.
     weight : array of shape (n_rows,)
     """
-    values, repeats = np.unique(y, return_counts=True)
-    commonest = np.argsort(-repeats, kind="stable")[: min(MAX_LISTED, (repeats > 1).sum())]
-    counts = np.sort(values[commonest])
+    values, value_index, repeats = np.unique(y, return_inverse=True, return_counts=True)
+    too_few = np.sort(repeats)[-MAX_LISTED - 1] if len(values) > MAX_LISTED else 1
+    counts = values[repeats > too_few]
     if len(counts) < 2:
         return []
     # A table's mean lies strictly between its smallest and largest count.
@@ -41,8 +41,9 @@ def learn_tables(y: Floats, excess: Floats, weight: Floats) -> list[tuple[Table,
     listed_weight = weight * (counts[column] == y)
     distance = rank(knots)[:, None] - rank(excess)
     rows = np.arange(len(y))
-    # A row whose mean no table can have is no evidence for one.
-    reachable = np.isclose(excess, np.clip(excess, knots[0], knots[-1]), rtol=0, atol=2 * margin)
+    # A row is evidence only if a table can have its mean, and would list its count without it.
+    evidence = np.abs(excess - np.clip(excess, knots[0], knots[-1])) <= 2 * margin
+    evidence &= repeats[value_index] - 1 > too_few
     learnt = []
     for bandwidth in BANDWIDTHS:
         votes = listed_weight * (np.exp(-0.5 * (distance / bandwidth) ** 2) + FAR_WEIGHT)
@@ -54,7 +55,7 @@ def learn_tables(y: Floats, excess: Floats, weight: Floats) -> list[tuple[Table,
             proba = table.proba[knot, column]
             own = proba * votes[knot, rows] / tally[knot, column]
             held_out += part * (proba - own) / np.maximum(1 - own, 1e-12)
-        learnt.append((table, held_out * reachable * (listed_weight > 0)))
+        learnt.append((table, held_out * evidence))
     return learnt
 
 

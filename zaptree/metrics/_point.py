@@ -43,8 +43,8 @@ def spearman(
     """Return Spearman's rank correlation; ties share a rank. See `pearson` for the parameters."""
 
     def score(observed: Floats, predicted: Floats, weight: Floats) -> float:
-        middle_ranks = (np.add(*_rank_span(side, weight)) for side in (observed, predicted))
-        return _correlation(next(middle_ranks), next(middle_ranks), weight)
+        first, second = (np.add(*_rank_span(side, weight)) / 2 for side in (observed, predicted))
+        return _correlation(first, second, weight)
 
     return score_outputs(score, *check_predictions(y_true, y_pred), sample_weight, multioutput)
 

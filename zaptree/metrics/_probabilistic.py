@@ -95,49 +95,39 @@ def randomized_pit(
 def _crps(y: Floats, laws: CountDistribution) -> Floats:
     """Sum cdf² below y and sf² above it, halving each stretch until a parabola describes it."""
     whole, fraction = np.divmod(y, 1)
-    at_y = laws.cdf(whole)
-    total = fraction * at_y**2 + (1 - fraction) * (1 - at_y) ** 2
+    above = laws.sf(whole)
+    total = fraction * (1 - above) ** 2 + (1 - fraction) * above**2
 
-    def height(cells: Ints, k: Floats) -> Floats:
-        return (laws[cells].sf(k) - (k < whole[cells])) ** 2
+    def point(cells: Ints, k: Floats) -> Floats:
+        return np.array([k, (laws[cells].sf(k) - (k < whole[cells])) ** 2])
 
-    # Each stretch stands for the counts from `start` to `stop` − 1.
+    # A stretch runs between two points (count, height), and leaves out the second one's count.
     below = np.flatnonzero(whole > 0)
-    total[below] += height(below, whole[below] - 1)
-    mean, std = laws.mean(), laws.std()
-    far = np.ceil(np.maximum(whole + 1, mean) + 1e3 * (std + 1))
     cells = np.concatenate([below, np.arange(len(y))])
-    start = np.concatenate([np.zeros(len(below)), whole + 1])
-    stop = np.concatenate([whole[below] - 1, far])
-    first, last = height(cells, start), height(cells, stop)
-    scale = np.abs(y - mean) + std * np.minimum(laws.sf(0), 0.5)
+    far = np.ceil(np.maximum(whole + 1, laws.mean()) + 1e3 * (laws.std() + 1))
+    first = point(cells, np.concatenate([np.zeros(len(below)), whole + 1]))
+    last = point(cells, np.concatenate([whole[below] - 1, far]))
+    total[below] += last[1, : len(below)]
     while len(cells):
-        width = stop - start
-        middle = start + width // 2
-        # The heights are monotone on each side of y, so no sum is further off than this.
-        doubt = width * np.abs(first - last) / scale[cells]
-        done = (middle <= start) | (middle >= stop) | (doubt < 1e-10)
-        sums = width * (first + last) / 2 + np.sign(width) * (first - last) / 2
-        total += np.bincount(cells[done], sums[done], len(y))
-        cells, start, stop, middle, first, last, doubt = (
-            values[~done] for values in (cells, start, stop, middle, first, last, doubt)
-        )
-        centre = height(cells, middle)
-        width, left = stop - start, middle - start
-        bend = centre - (first + (last - first) * left / width)
-        done = (width > 4) & (doubt < 1e-2) & (width * np.abs(bend) < 1e-5 * scale[cells])
-        done &= np.abs(bend) < 0.1 * np.abs(first - last)
-        sums = (width + 1) * first / 2 + (width - 1) * last / 2
-        sums += bend * width * (width**2 - 1) / (6 * left * (width - left))
-        total += np.bincount(cells[done], sums[done], len(y))
-        cells, start, stop, first, last = (
-            np.concatenate([lower[~done], upper[~done]])
-            for lower, upper in (
-                (cells, cells),
-                (start, middle),
-                (middle, stop),
-                (first, centre),
-                (centre, last),
-            )
-        )
+        width, rise = last - first
+        middle = first[0] + width // 2
+        sums = width * first[1] + (width - 1) * rise / 2
+        # Heights are monotone on each side of y, which bounds both the score and a sum's error.
+        least = (total + np.bincount(cells, width * np.minimum(first[1], last[1]), len(y)))[cells]
+        doubt = width * np.abs(rise)
+        split = (first[0] < middle) & (middle < last[0]) & (doubt > 1e-10 * least)
+        total += np.bincount(cells[~split], sums[~split], len(y))
+
+        cells, first, last = cells[split], first[:, split], last[:, split]
+        width, rise, sums, least = width[split], rise[split], sums[split], least[split]
+        centre = point(cells, middle[split])
+        share = (centre[0] - first[0]) / width
+        bend = centre[1] - first[1] - share * rise
+        sums += bend * (width - 1 / width) / (6 * share * (1 - share))
+        smooth = (width > 4) & (doubt[split] < 3e-3 * least)
+        smooth &= np.abs(bend) < np.minimum(0.1 * np.abs(rise), 1e-5 * least / width)
+        total += np.bincount(cells[smooth], sums[smooth], len(y))
+
+        cells, centre = np.tile(cells[~smooth], 2), centre[:, ~smooth]
+        first, last = np.hstack([first[:, ~smooth], centre]), np.hstack([centre, last[:, ~smooth]])
     return total

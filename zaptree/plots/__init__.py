@@ -1,0 +1,18 @@
+"""One function for each figure. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from zaptree.plots._fit import (
+    plot_observed_vs_predicted,
+    plot_pit_histogram,
+    plot_rootogram,
+    plot_zero_calibration,
+)
+from zaptree.plots._model import plot_importance, plot_learning_curve
+
+__all__ = [
+    "plot_importance",
+    "plot_learning_curve",
+    "plot_observed_vs_predicted",
+    "plot_pit_histogram",
+    "plot_rootogram",
+    "plot_zero_calibration",
+]

@@ -1,0 +1,182 @@
+"""Figures that compare predictions with observed counts.
+
+Each leaves out the cells where y is NaN, and pools the outputs of a 2-D y.
+"""
+
+from numbers import Integral
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from scipy.stats import binom, binomtest
+from sklearn.utils import check_scalar
+
+from zaptree._typing import Bools, Floats, Seed
+from zaptree._validation import refuse
+from zaptree.distributions import CountDistribution
+from zaptree.metrics import randomized_pit
+from zaptree.metrics._outputs import check_distribution, check_predictions
+from zaptree.plots._style import ACCENT, GUIDE, MAIN, prepare_axes
+
+
+def plot_rootogram(
+    y_true: ArrayLike,
+    distribution: CountDistribution,
+    *,
+    max_bars: int = 40,
+    ax: Axes | None = None,
+) -> Axes:
+    """Hang the observed frequency of each count from the expected one, on a square-root scale.
+
+    A bar that stops short of the axis marks a count that the model expects too often.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+    distribution : CountDistribution of the same shape
+    max_bars : int
+        Neighbouring counts share a bar if need be. Zero has its own, and the last is open-ended.
+    ax : Axes, optional
+    """
+    check_scalar(max_bars, "max_bars", Integral, min_val=3)
+    observed = check_distribution(y_true, distribution)
+    present = _present(observed)
+    y, laws = observed[present], distribution[present]
+    # A few huge counts go in the last bar rather than squeeze all the others.
+    top = np.ceil(y.max() if y.max() < max_bars else max(np.quantile(y, 0.99), max_bars - 2))
+    width = max(np.ceil(top / (max_bars - 2)), 1)
+    ends = np.arange(0, max(top, 1) + width, width)[: max_bars - 1]
+    # A fractional count is split between the whole numbers beside it.
+    up_to = np.array([[np.clip(end + 1 - y, 0, 1).sum(), laws.cdf(end).sum()] for end in ends])
+    seen, expected = np.sqrt(np.diff(up_to, axis=0, prepend=0, append=len(y)).clip(0)).T
+
+    ax = prepare_axes(ax, "Count" if width == 1 else "Count, up to", "Square root of frequency")
+    bars = np.arange(len(seen))
+    ax.bar(bars, seen, bottom=expected - seen, color=MAIN, alpha=0.6, label="Observed")
+    ax.plot(bars, expected, "o-", color=ACCENT, markersize=4, label="Expected")
+    ax.axhline(0, color=GUIDE, linewidth=1)
+    ax.use_sticky_edges = False
+    labels = [f"{end:.6g}" for end in ends] + [f">{ends[-1]:.6g}"]
+    step = int(np.ceil(len(bars) * (len(labels[-1]) + 2) / 55))
+    shown = [*bars[: max(len(bars) - step, 1) : step], bars[-1]]
+    ax.set_xticks(shown, [labels[bar] for bar in shown])
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_pit_histogram(
+    y_true: ArrayLike,
+    distribution: CountDistribution,
+    *,
+    n_bins: int = 10,
+    random_state: Seed = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the histogram of the randomised probability integral transform.
+
+    It is flat if the laws are right, U-shaped if they are too narrow, and humped if too wide.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+    distribution : CountDistribution of the same shape
+    n_bins : int
+    random_state : int, RandomState or None
+    ax : Axes, optional
+    """
+    check_scalar(n_bins, "n_bins", Integral, min_val=2)
+    values = randomized_pit(y_true, distribution, random_state=random_state)
+    values = values[_present(values)]
+    ax = prepare_axes(ax, "Randomised PIT", "Density")
+    ax.hist(values, n_bins, (0, 1), density=True, color=MAIN, alpha=0.6, edgecolor="white")
+    low, high = np.array(binom.interval(0.95, len(values), 1 / n_bins)) * n_bins / len(values)
+    ax.axhspan(low, high, color=ACCENT, alpha=0.3, linewidth=0, label="95% range if calibrated")
+    ax.axhline(1, color=GUIDE, linewidth=1)
+    ax.set(xlim=(0, 1), ylim=(0, 1.15 * ax.get_ylim()[1]))
+    ax.legend(frameon=False, loc="upper center")
+    return ax
+
+
+def plot_zero_calibration(
+    y_true: ArrayLike,
+    zero_proba: ArrayLike | CountDistribution,
+    *,
+    n_bins: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the observed share of zeros against the predicted one, with 95% Wilson intervals.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+    zero_proba : array of the same shape, or a CountDistribution to take P(Y = 0) from
+    n_bins : int
+        The bins hold about equally many rows.
+    ax : Axes, optional
+    """
+    check_scalar(n_bins, "n_bins", Integral, min_val=1)
+    given = zero_proba.pmf(0) if isinstance(zero_proba, CountDistribution) else zero_proba
+    y, proba = _observed_pairs(y_true, given)
+    refuse((proba < 0) | (proba > 1), proba, "zero_proba", "Probabilities lie between 0 and 1")
+    bins = _quantile_bins(proba, n_bins)
+    tests = [binomtest(int((y[rows] == 0).sum()), int(rows.sum())) for rows in bins]
+    shares = np.array([test.statistic for test in tests])
+    limits = np.array([test.proportion_ci(method="wilson") for test in tests]).T
+
+    ax = prepare_axes(ax, "Predicted probability of zero", "Observed share of zeros")
+    centres = [proba[rows].mean() for rows in bins]
+    ax.errorbar(centres, shares, np.abs(limits - shares), fmt="o-", color=MAIN, elinewidth=1)
+    _draw_diagonal(ax, 0, max(limits.max(), max(centres)))
+    return ax
+
+
+def plot_observed_vs_predicted(
+    y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
+    """Plot each count against its prediction, with the mean count in each tenth of predictions.
+
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n_rows,) or (n_rows, n_outputs)
+    ax : Axes, optional
+    """
+    y, predicted = _observed_pairs(y_true, y_pred)
+    ax = prepare_axes(ax, "Predicted", "Observed")
+    opacity = np.clip(12 / np.sqrt(len(y)), 0.05, 0.8)
+    # As pixels, many points keep an SVG or PDF small.
+    ax.scatter(predicted, y, 12, MAIN, alpha=opacity, linewidths=0, rasterized=len(y) > 2000)
+    bins = _quantile_bins(predicted, int(np.clip(len(y) // 10, 1, 10)))
+    means = np.array([(predicted[rows].mean(), y[rows].mean()) for rows in bins])
+    ax.plot(*means.T, "o-", color=ACCENT, markersize=4, label="Mean of similar predictions")
+    _draw_diagonal(ax, predicted.min(), predicted.max())
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    return ax
+
+
+def _present(observed: Floats) -> Bools:
+    if np.isnan(observed).all():
+        raise ValueError("There is nothing to plot: y_true is NaN in every row.")
+    return ~np.isnan(observed)
+
+
+def _observed_pairs(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[Floats, Floats]:
+    observed, predicted = check_predictions(y_true, y_pred)
+    present = _present(observed)
+    return observed[present], predicted[present]
+
+
+def _quantile_bins(values: Floats, n_bins: int) -> list[Bools]:
+    """Return a mask for each of at most `n_bins` bins. Equal values share a bin."""
+    bins, left, least = [], np.ones(len(values), dtype=bool), len(values) / n_bins / 2
+    for edge in np.quantile(values, np.arange(1, n_bins) / n_bins):
+        rows = left & (values <= edge)
+        if least <= rows.sum() <= left.sum() - least:  # ties can leave a sliver on either side
+            bins.append(rows)
+            left = left & ~rows
+    return [*bins, left]
+
+
+def _draw_diagonal(ax: Axes, low: float, high: float) -> None:
+    ax.plot([low, high], [low, high], "--", color=GUIDE, linewidth=1, label="Perfect agreement")
+    ax.legend(loc="upper left", framealpha=0.9, edgecolor="none")

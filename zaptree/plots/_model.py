@@ -1,0 +1,104 @@
+"""Figures about a fitted model itself."""
+
+from collections.abc import Mapping
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
+
+from zaptree.plots._style import ACCENT, GUIDE, MAIN, prepare_axes
+
+PART_COLOURS = {"zero": ACCENT, "count": MAIN}
+
+
+def plot_importance(importance: pd.DataFrame, *, top: int = 15, ax: Axes | None = None) -> Axes:
+    """Draw the most important features of both parts, with one standard error on each side.
+
+    The parts have different losses, so each is drawn relative to its own longest bar, whose size
+    is in the legend. A table with only one part is drawn in that part's units.
+
+    Parameters
+    ----------
+    importance : DataFrame
+        What `oob_importance` returns: columns feature, part, importance and standard_error.
+    top : int
+        How many features to show.
+    ax : Axes, optional
+    """
+    check_scalar(top, "top", Integral, min_val=1)
+    _require_columns(importance, "importance", ["feature", "part", "importance", "standard_error"])
+    if importance.duplicated(["feature", "part"]).any():
+        raise ValueError("importance lists a feature twice in one part: plot one output at a time.")
+    parts = {
+        part: rows.set_index("feature")[["importance", "standard_error"]]
+        for part, rows in importance.groupby("part", sort=False, observed=True)
+    }
+    alone = len(parts) == 1
+    units = {
+        part: 1 if alone else np.nan_to_num(rows["importance"].abs().max()) or 1
+        for part, rows in parts.items()
+    }
+    relative = pd.DataFrame(
+        {part: rows["importance"] / units[part] for part, rows in parts.items()}
+    )
+    features = relative.max(axis=1).sort_values(ascending=False, kind="stable").index[:top]
+
+    xlabel = "Rise in out-of-bag loss" + ("" if alone else ", relative to the part's largest")
+    ax = prepare_axes(ax, xlabel, "", height=1.4 + 0.28 * len(features))
+    places, thickness = np.arange(len(features)), 0.8 / len(parts)
+    for index, (part, rows) in enumerate(parts.items()):
+        lengths, errors = (rows.reindex(features) / units[part]).to_numpy(float).T
+        ax.barh(
+            places - 0.4 + (index + 0.5) * thickness,
+            lengths,
+            thickness,
+            xerr=errors,
+            color=PART_COLOURS.get(part, GUIDE),
+            error_kw={"ecolor": GUIDE, "elinewidth": 1},
+            label=f"{part} part".capitalize() + ("" if alone else f" (1 = {units[part]:.3g})"),
+        )
+    # Long marker names tend to differ at their ends, so those are kept.
+    names = [
+        name if len(name) <= 33 else f"{name[:16]}…{name[-16:]}" for name in map(str, features)
+    ]
+    ax.set_yticks(places, names, parse_math=False, usetex=False)
+    ax.set_ylim(len(features) - 0.4, -0.6)
+    ax.axvline(0, color=GUIDE, linewidth=1)
+    ax.legend(frameon=False, loc="best")
+    return ax
+
+
+def plot_learning_curve(
+    history: Mapping[str, ArrayLike] | pd.DataFrame, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the loss after each epoch, and mark the epoch with the lowest validation loss.
+
+    Parameters
+    ----------
+    history : dict or DataFrame
+        Has "loss" for each epoch, and optionally "val_loss".
+    ax : Axes, optional
+    """
+    _require_columns(history, "history", ["loss"])
+    ax = prepare_axes(ax, "Epoch", "Loss")
+    for key, label, colour in (("loss", "Training", MAIN), ("val_loss", "Validation", ACCENT)):
+        losses = np.asarray(history.get(key, []), dtype=np.float64)
+        if np.isfinite(losses).any():
+            marker = "o" if len(losses) < 30 else ""
+            ax.plot(np.arange(len(losses)) + 1, losses, color=colour, marker=marker, label=label)
+            if key == "val_loss":
+                best = int(np.nanargmin(losses)) + 1
+                ax.axvline(best, color=GUIDE, linestyle=":", label=f"Best epoch: {best}")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.legend(frameon=False)
+    return ax
+
+
+def _require_columns(table: Mapping | pd.DataFrame, name: str, columns: list[str]) -> None:
+    for column in columns:
+        if column not in table or not np.size(table[column]):
+            raise ValueError(f"{name} must have values under {column!r}, but it has none.")
