@@ -1,0 +1,295 @@
+"""The scikit-learn estimator."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from zaptree import distributions
+from zaptree._hurdle import HurdleMixin
+from zaptree._indexed import IndexedMatrix
+from zaptree._typing import Floats, MatrixLike, Seed
+from zaptree._validation import (
+    check_counts,
+    check_exposure,
+    check_option,
+    check_predict_exposure,
+    check_weights,
+    refuse,
+    refuse_text,
+)
+from zaptree.neural._backend import load_keras
+from zaptree.neural._fitting import fit_networks
+from zaptree.neural._likelihood import Records, hurdle_parts
+from zaptree.neural._network import keras_model, learn_scaling, mean_log_rates, scale
+from zaptree.neural._parameters import check_plan, check_settings, group_codes
+
+
+class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
+    """ReLU networks with a log-rate output for each trait, trained on the Poisson likelihood.
+
+    A 1-D y gives the UPDN of Montesinos-López et al. (2020), and a 2-D y their MPDN. Fitting needs
+    the extra `zaptree[neural]`; a fitted model predicts with NumPy alone.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int
+        The units of each hidden layer. An empty one gives Poisson regression.
+    hurdle : bool
+        Give each trait two outputs: the probability of a zero, and a zero-truncated rate.
+    l1, l2 : float or "auto"
+        The loss is the mean negative log-likelihood + l1 · Σ|w| + l2 · Σw² over the kernels, as in
+        Keras. For N observed cells of y, "auto" is 1 / N (less beyond 500 features) and 5 / N.
+    dropout : float in [0, 1)
+        The share of hidden units dropped in each step.
+    learning_rate_init : float
+        Adam's learning rate.
+    batch_size : int
+        The most rows in a step. An epoch is cut into batches of equal size.
+    max_iter : int
+        The most epochs; without early stopping, their number.
+    early_stopping : bool
+        Hold out `validation_fraction` of the rows, or of the groups, and stop once the validation
+        loss has not fallen by `tol` for `n_iter_no_change` epochs.
+    validation_fraction : float in (0, 1)
+    n_iter_no_change : int
+    tol : float
+    refit : bool
+        After early stopping, train afresh on all rows for the best number of epochs.
+    n_networks : int
+        The number of networks whose log-rates are averaged. Each holds out other rows.
+    prediction : {"mean", "threshold", "median"}
+        What `predict` returns. "threshold" is 0 where P(Y = 0) > `threshold`, and else the rate.
+    threshold : float in [0, 1]
+    distribution : {"auto", "poisson", "negative_binomial"}
+        The family of `predict_distribution`, whose shape is learnt on the held-out rows.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    history_ : dict of arrays of shape (n_iter_,)
+        Each epoch's mean negative log-likelihood: "loss" and, with early stopping, "val_loss".
+    n_iter_, best_epoch_ : int
+        The number of epochs in `history_`, and the number that the final networks were trained for.
+    networks_ : list of dict
+        Each network's "kernels" and "biases", which act on inputs scaled by `scaling_`.
+    l1_, l2_ : float
+        The penalties used.
+    """
+
+    __metadata_request__score: ClassVar = {"exposure": True}
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (64,),
+        *,
+        hurdle: bool = False,
+        l1: float | str = "auto",
+        l2: float | str = "auto",
+        dropout: float = 0.3,
+        learning_rate_init: float = 0.001,
+        batch_size: int = 128,
+        max_iter: int = 1000,
+        early_stopping: bool = True,
+        validation_fraction: float = 0.2,
+        n_iter_no_change: int = 20,
+        tol: float = 1e-4,
+        refit: bool = True,
+        n_networks: int = 5,
+        prediction: str = "mean",
+        threshold: float = 0.5,
+        distribution: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.hurdle = hurdle
+        self.l1 = l1
+        self.l2 = l2
+        self.dropout = dropout
+        self.learning_rate_init = learning_rate_init
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.refit = refit
+        self.n_networks = n_networks
+        self.prediction = prediction
+        self.threshold = threshold
+        self.distribution = distribution
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> Self:
+        """Train the networks.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_features)
+        y : array of shape (n_rows,) or (n_rows, n_traits)
+            Counts. With several traits, NaN marks a missing cell.
+        sample_weight : array of shape (n_rows,), optional
+        groups : array of shape (n_rows,), optional
+            Early stopping holds out whole groups.
+        exposure : array of shape (n_rows,), optional
+            Multiplies the rates. `predict` then needs it too.
+        """
+        self._check_rule()
+        check_option(self.distribution, "distribution", distributions.DISTRIBUTION_KINDS)
+        plan = check_plan(self)
+        load_keras()
+        X = self._check_features(X, reset=True)
+        y = check_counts(y, len(X))
+        weights = check_weights(sample_weight, len(X))
+        exposure = check_exposure(exposure, len(X))
+        groups = group_codes(groups, len(X))
+
+        counts = y.reshape(len(X), -1)
+        observed = ~np.isnan(counts) & (weights > 0)[:, None]
+        if not observed.any(axis=0).all():
+            trait = observed.any(axis=0).argmin()
+            raise ValueError(f"Column {trait} of y is NaN in every row that has a weight.")
+        for trait in np.flatnonzero(~(observed & (counts > 0)).any(axis=0)):
+            name = "y" if y.ndim == 1 else f"column {trait} of y"
+            warnings.warn(f"Every count in {name} is zero, so 0 is predicted.", stacklevel=2)
+        used = slice(None) if observed.any(axis=1).all() else observed.any(axis=1)
+        scaling = learn_scaling(X[used])
+        records = Records(
+            scale(X[used], scaling),
+            np.where(observed, counts, 0)[used].astype(np.float32),
+            (observed * weights[:, None] / weights.max())[used],
+            _log_exposure(exposure, len(X))[used].astype(np.float32),
+        )
+        settings = check_settings(self, n_cells=observed.sum(), n_features=X.shape[1])
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+        fit = fit_networks(records, groups[used], plan, settings, rng)
+
+        self.networks_, self.scaling_ = fit.networks, scaling
+        self.history_, self.best_epoch_ = fit.history, fit.best_epoch
+        self.n_iter_ = len(fit.history["loss"])
+        self.l1_, self.l2_ = settings.l1, settings.l2
+        self.n_outputs_, self._y_ndim = counts.shape[1], y.ndim
+        self._hurdle, self._has_exposure = plan.hurdle, exposure is not None
+        self._fit_shapes(counts[used], np.exp(fit.held_out_log_rates), weights[used])
+        return self
+
+    def predict(self, X: MatrixLike, exposure: ArrayLike | None = None) -> Floats:
+        """Predict counts by the rule that the `prediction` parameter names."""
+        check_is_fitted(self)
+        if self._hurdle:
+            return super().predict(X, exposure)
+        self._check_rule()
+        rate = self.predict_rate(X, exposure)
+        if self.prediction == "mean":
+            return rate
+        law = distributions.mean_distribution(self.shapes_, rate)
+        if self.prediction == "median":
+            return law.median()
+        return np.where(law.pmf(0) > self.threshold, 0.0, rate)
+
+    def predict_zero_proba(self, X: MatrixLike, exposure: ArrayLike | None = None) -> Floats:
+        """Predict the probability of a zero."""
+        check_is_fitted(self)
+        if self._hurdle:
+            return super().predict_zero_proba(X, exposure)
+        return self.predict_distribution(X, exposure).pmf(0)
+
+    def predict_rate(self, X: MatrixLike, exposure: ArrayLike | None = None) -> Floats:
+        """Predict μ: the mean, or with `hurdle` the rate of the zero-truncated law."""
+        return self._like_y(self._rates(X, exposure)[:, -self.n_outputs_ :])
+
+    def predict_distribution(
+        self, X: MatrixLike, exposure: ArrayLike | None = None
+    ) -> "distributions.CountDistribution":
+        """Predict each row's whole law, as one object in the style of `scipy.stats`."""
+        check_is_fitted(self)
+        if self._hurdle:
+            return super().predict_distribution(X, exposure)
+        return distributions.mean_distribution(self.shapes_, self.predict_rate(X, exposure))
+
+    def score(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return R² on each trait's observed cells, averaged over the traits."""
+        predicted = self.predict(X, exposure).reshape(-1, self.n_outputs_)
+        counts = check_counts(y, len(predicted)).reshape(predicted.shape)
+        weights = check_weights(sample_weight, len(predicted))[:, None] * ~np.isnan(counts)
+        traits = zip(np.nan_to_num(counts).T, predicted.T, weights.T, strict=True)
+        return float(np.mean([r2_score(y, mean, sample_weight=w) for y, mean, w in traits]))
+
+    def to_keras(self) -> Any:
+        """Return a new `keras.Model` from unscaled X to the log-rates at an exposure of 1.
+
+        With `hurdle`, its outputs are each trait's log(−log P(Y = 0)), then each trait's log μ.
+        """
+        check_is_fitted(self)
+        return keras_model(self.networks_, self.scaling_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "shapes_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.positive_only = True
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _check_features(self, X: MatrixLike, *, reset: bool) -> np.ndarray:
+        if isinstance(X, IndexedMatrix):
+            X = np.asarray(X)
+        try:
+            checked = validate_data(
+                self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
+            )
+        except ValueError:
+            if not sparse.issparse(X) and np.asarray(X).ndim == 2:
+                refuse_text(X, "X")
+            raise
+        X = checked.toarray() if sparse.issparse(checked) else checked
+        refuse(~np.isfinite(X), X, "X", "A network cannot take NaN or infinity")
+        return X
+
+    def _fit_shapes(self, counts: Floats, rates: Floats, weights: Floats) -> None:
+        fit_shape: Any = distributions.fit_mean_shape
+        if self._hurdle:
+            fit_shape, rates = distributions.fit_hurdle_shape, hurdle_parts(rates)[1]
+        self.shapes_ = [
+            fit_shape(trait, mean, kind=self.distribution, sample_weight=weights)
+            for trait, mean in zip(counts.T, rates.T, strict=True)
+        ]
+
+    def _rates(self, X: MatrixLike, exposure: ArrayLike | None) -> Floats:
+        check_is_fitted(self)
+        X = self._check_features(X, reset=False)
+        exposure = check_predict_exposure(exposure, len(X), fitted_with_exposure=self._has_exposure)
+        log_rates = mean_log_rates(self.networks_, scale(X, self.scaling_))
+        return np.exp(log_rates + _log_exposure(exposure, len(X)))
+
+    def _predict_parts(self, X: MatrixLike, exposure: ArrayLike | None) -> tuple[Floats, Floats]:
+        zero_proba, positive_mean = hurdle_parts(self._rates(X, exposure))
+        return self._like_y(zero_proba), self._like_y(positive_mean)
+
+    def _like_y(self, table: Floats) -> Floats:
+        return table[:, 0] if self._y_ndim == 1 else table
+
+
+def _log_exposure(exposure: Floats | None, n_rows: int) -> Floats:
+    return np.zeros((n_rows, 1)) if exposure is None else np.log(exposure)[:, None]
