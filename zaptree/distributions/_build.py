@@ -83,9 +83,7 @@ def mean_distribution(shapes: Sequence[MeanShape], mean: ArrayLike) -> CountDist
     return _assemble(shapes, _check_predictions(mean, "mean"))
 
 
-def _assemble(
-    shapes: Sequence[HurdleShape] | Sequence[MeanShape], *predictions: Floats
-) -> CountDistribution:
+def _assemble(shapes: Sequence[HurdleShape | MeanShape], *predictions: Floats) -> CountDistribution:
     size = predictions[0].shape
     if (size[1:] or (1,)) != (len(shapes),):
         raise ValueError(

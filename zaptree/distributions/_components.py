@@ -67,21 +67,29 @@ class Truncated:
 
 @dataclass(frozen=True)
 class Shifted:
-    """One plus a negative binomial count. Its tail can be longer than any truncated law's."""
+    """One plus a negative binomial count with mean μ and variance μ + dispersion · μ^power.
+
+    Its tail can be longer than that of any truncated law.
+    """
 
     dispersion: float
+    power: int = 2
 
     def parameter(self, excess: Floats) -> Floats:
         return excess
 
     def logpmf(self, k: Floats, excess: Floats) -> Floats:
-        return negative_binomial_logpmf(k - 1, excess, self.dispersion)
+        return negative_binomial_logpmf(k - 1, excess, self._alpha(excess))
 
     def tail(self, k: Floats, excess: Floats, upper: bool) -> Floats:
-        return negative_binomial_tail(k - 1, excess, self.dispersion, upper)
+        return negative_binomial_tail(k - 1, excess, self._alpha(excess), upper)
 
     def var(self, excess: Floats) -> Floats:
-        return excess * (1 + self.dispersion * excess)
+        return excess * (1 + self._alpha(excess) * excess)
+
+    def _alpha(self, excess: Floats) -> Floats:
+        # Without the limit, one wild count could give every small mean an absurd variance.
+        return np.minimum(self.dispersion * excess ** (self.power - 2), 50)
 
 
 @dataclass(frozen=True)

@@ -9,31 +9,39 @@ from zaptree._typing import Floats
 from zaptree.distributions._components import Component, Narrow, Shifted, Truncated
 from zaptree.distributions._mixture import Mixture
 from zaptree.distributions._rate import log_zero_from_rate
+from zaptree.distributions._special import negative_binomial_logpmf
 from zaptree.distributions._tables import learn_tables
 from zaptree.distributions._weights import Weights, learn_weights, select_components
 
-# Always in the mixture, so that a surprising count is never called all but impossible.
-LONG_TAIL = Shifted(4.0)
+# In every mixture, each with the number of imagined rows that back it: a long tail, so that no
+# surprise is called all but impossible, and Poisson, so that little data gives a plain answer.
+ALWAYS: dict[Component, float] = {Shifted(4.0): 0.5, Truncated(0.0): 1.0}
 MAX_DISPERSION = 1e4
 
 
-def learn_dispersion(log_likelihood: Callable[[float], float], typical_mean: float) -> float:
-    """Return the likeliest negative binomial dispersion, which is 0 if Poisson fits as well."""
-    bounds = np.log([1e-4 / max(typical_mean, 1), MAX_DISPERSION])
-    best = minimize_scalar(
-        lambda log: -log_likelihood(np.exp(log)), bounds=bounds, options={"xatol": 1e-4}
-    )
-    return float(np.exp(best.x)) if -best.fun > log_likelihood(0.0) + 1e-3 else 0.0
+def learn_dispersion(y: Floats, mean: Floats, weight: Floats) -> float:
+    """Return the likeliest dispersion of negative binomial counts with these means."""
+    return _likeliest(lambda alpha: weight @ negative_binomial_logpmf(y, mean, alpha), mean)
+
+
+def learn_truncated_dispersion(y: Floats, excess: Floats, weight: Floats) -> float:
+    """Return the likeliest dispersion of zero-truncated counts with means 1 + excess."""
+
+    def log_likelihood(dispersion: float) -> Floats:
+        family = Truncated(dispersion)
+        return weight @ family.logpmf(y, family.parameter(excess))
+
+    return _likeliest(log_likelihood, excess)
 
 
 def learn_mixture(y: Floats, excess: Floats, weight: Floats) -> Mixture:
     """Return the mixture that best explains whole, positive counts with means 1 + excess."""
     if not len(y):
         even = Weights(np.zeros(1), np.full((1, 2), 0.5))
-        return Mixture([LONG_TAIL, Truncated(0.0)], even, [], even)
+        return Mixture(list(ALWAYS), even, [], even)
     order = np.argsort(excess, kind="stable")
     y, excess, weight = y[order], excess[order], weight[order]
-    smooth = _candidates(float(np.quantile(excess, 0.9)))
+    smooth = _candidates(y, excess, weight)
     tables = learn_tables(y, excess, weight)
     with np.errstate(divide="ignore"):
         logs = np.array(
@@ -42,12 +50,12 @@ def learn_mixture(y: Floats, excess: Floats, weight: Floats) -> Mixture:
         )
     likelihood = _relative(logs)
     prior = np.full(len(logs), 0.1)
-    prior[0] = 0.5
+    prior[: len(ALWAYS)] = list(ALWAYS.values())
 
     n_smooth = len(smooth)
     smooth_likelihood = _relative(logs[:n_smooth])
-    alone = select_components(smooth_likelihood, weight, prior[:n_smooth], needed=0)
-    together = select_components(likelihood, weight, prior, needed=0)
+    alone = select_components(smooth_likelihood, weight, prior[:n_smooth], len(ALWAYS))
+    together = select_components(likelihood, weight, prior, len(ALWAYS))
     if not together[n_smooth:].any():
         together[:n_smooth] = alone
     used = together.copy()
@@ -64,7 +72,7 @@ def learn_mixture(y: Floats, excess: Floats, weight: Floats) -> Mixture:
 
 
 def zero_candidates(mean: Floats) -> tuple[Floats, Floats]:
-    """Return P(Y = 0) and P(Y > 0), of shape (n_candidates, n_rows), from few zeros to all zeros."""
+    """Return P(Y = 0) and P(Y > 0), of shape (n_candidates, n_rows), from few zeros to all."""
     logs = np.array([log_zero_from_rate(mean, dispersion) for dispersion in (0.0, 0.25, 1.0, 4.0)])
     most = np.minimum(mean, 1)  # no law on whole numbers with this mean is positive more often
     zero = np.vstack([1 - most, np.exp(logs), np.ones_like(mean)])
@@ -79,15 +87,27 @@ def learn_zero_weights(y: Floats, mean: Floats, weight: Floats) -> Weights:
     return learn_weights(np.where(y == 0, *zero_candidates(mean)), mean, weight, prior)
 
 
-def _candidates(large_excess: float) -> list[Component]:
-    # Dispersions fall by thirds until the law is hardly wider than Poisson.
-    n_steps = int(np.log(20 * (1 + large_excess)) / np.log(3))
+def _likeliest(log_likelihood: Callable[[float], Floats], mean: Floats) -> float:
+    """Search for a dispersion, and return 0 if Poisson fits as well."""
+    bounds = np.log([1e-4 / mean.max(initial=1), MAX_DISPERSION])
+    best = minimize_scalar(
+        lambda log: -log_likelihood(np.exp(log)), bounds=bounds, options={"xatol": 1e-3}
+    )
+    return float(np.exp(best.x)) if -best.fun > log_likelihood(0.0) + 1e-3 else 0.0
+
+
+def _candidates(y: Floats, excess: Floats, weight: Floats) -> list[Component]:
+    # Dispersions a factor of 3 apart, through the likeliest, down to hardly wider than Poisson.
+    likeliest = learn_truncated_dispersion(y, excess, weight) or 1.0
+    ladder = likeliest * 3.0 ** np.arange(50, -50, -1)
+    useful = (ladder > 0.1 / (1 + np.quantile(excess, 0.9))) & (ladder < max(6, 2 * likeliest))
+    variance_ratio = float(weight @ (y - 1 - excess) ** 2 / (weight @ excess))
     return [
-        LONG_TAIL,
+        *ALWAYS,
         Shifted(16.0),
-        *(Truncated(3.0 ** (1 - step)) for step in range(n_steps + 1)),
-        Truncated(0.0),
-        *(Narrow(ratio) for ratio in (0.6, 0.25, 0.06, 0.0)),
+        Shifted(max(variance_ratio - 1, 0.5), power=1),
+        *(Truncated(dispersion) for dispersion in ladder[useful].tolist()),
+        *(Narrow(ratio) for ratio in (0.7, 0.45, 0.25, 0.12, 0.04, 0.0)),
     ]
 
 

@@ -10,17 +10,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from zaptree._typing import Floats
-from zaptree.distributions._components import Truncated
 from zaptree.distributions._hurdle import HurdleLaws
 from zaptree.distributions._learn import (
     learn_dispersion,
     learn_mixture,
+    learn_truncated_dispersion,
     learn_zero_weights,
     zero_candidates,
 )
 from zaptree.distributions._mixture import Mixture
 from zaptree.distributions._rate import excess_from_rate, log_zero_from_rate
-from zaptree.distributions._special import negative_binomial_logpmf
 from zaptree.distributions._weights import Weights
 
 # Stands in for a mean or an excess of 0, under which some counts would be impossible.
@@ -100,12 +99,7 @@ class HurdleShape(_Shape):
         y, excess, weight = y[telling], predicted[telling] - 1, weight[telling]
         if self.mixed:
             return _Learnt(learn_mixture(y, excess, weight))
-
-        def log_likelihood(dispersion: float) -> float:
-            family = Truncated(dispersion)
-            return weight @ family.logpmf(y, family.parameter(excess))
-
-        return _plain(learn_dispersion(log_likelihood, excess.max(initial=0)))
+        return _plain(learn_truncated_dispersion(y, excess, weight))
 
 
 class MeanShape(_Shape):
@@ -139,12 +133,7 @@ class MeanShape(_Shape):
             excess = _split_mean(zero_weights, mean)[2]
             mixture = learn_mixture(y[y > 0], excess[y > 0], weight[y > 0])
             return _Learnt(mixture, zero_weights=zero_weights)
-        return _plain(
-            learn_dispersion(
-                lambda dispersion: weight @ negative_binomial_logpmf(y, mean, dispersion),
-                mean.max(initial=0),
-            )
-        )
+        return _plain(learn_dispersion(y, mean, weight))
 
 
 def _plain(dispersion: float) -> _Learnt:

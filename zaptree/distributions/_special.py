@@ -17,23 +17,23 @@ def binomial_logpmf(k: Floats, failures: Floats | float, p: Floats, q: Floats) -
     return _stirling_rest(n) - _stirling_rest(k) - _stirling_rest(failures) - deviance
 
 
-def negative_binomial_logpmf(k: Floats, mean: Floats, dispersion: float) -> Floats:
+def negative_binomial_logpmf(k: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
     """Return log P(Y = k) for variance mean + dispersion · mean²; dispersion 0 is Poisson."""
-    if not dispersion:
+    if not np.any(dispersion):
         return -_stirling_rest(k) - _half_deviance(k, mean)
     odds = dispersion * mean
     draws = binomial_logpmf(k, 1 / dispersion, odds / (1 + odds), 1 / (1 + odds))
     return draws - np.log1p(dispersion * k)
 
 
-def negative_binomial_tail(k: Floats, mean: Floats, dispersion: float, upper: bool) -> Floats:
+def negative_binomial_tail(
+    k: Floats, mean: Floats, dispersion: Floats | float, upper: bool
+) -> Floats:
     """Return P(Y > k) if `upper`, else P(Y ≤ k)."""
-    if not dispersion:
+    if not np.any(dispersion):
         return _gamma_tail(k + 1, mean, upper)
     odds = dispersion * mean
-    return beta_tail(
-        k + 1, np.full_like(k, 1 / dispersion), odds / (1 + odds), 1 / (1 + odds), upper
-    )
+    return beta_tail(k + 1, np.ones_like(k) / dispersion, odds / (1 + odds), 1 / (1 + odds), upper)
 
 
 def beta_tail(a: Floats, b: Floats, p: Floats, q: Floats, upper: bool) -> Floats:

@@ -47,7 +47,7 @@ def learn_tables(y: Floats, excess: Floats, weight: Floats) -> list[tuple[Table,
     learnt = []
     for bandwidth in BANDWIDTHS:
         votes = listed_weight * (np.exp(-0.5 * (distance / bandwidth) ** 2) + FAR_WEIGHT)
-        tally = np.array([np.bincount(column, knot_votes, len(counts)) for knot_votes in votes])
+        tally = np.array([np.bincount(column, row, len(counts)) for row in votes], float)
         table = Table(counts, knots, _tilt(tally, counts, knots))
         left, right, share = table.neighbours(table.parameter(excess))
         held_out = np.zeros(len(y))

@@ -45,8 +45,8 @@ def learn_weights(likelihood: Floats, mean: Floats, weight: Floats, prior: Float
     return Weights(anchors, _maximise(local, weight, SHRINKAGE * start, start, 40))
 
 
-def select_components(likelihood: Floats, weight: Floats, prior: Floats, needed: int) -> Bools:
-    """Keep component `needed` and those that earn their place: each one costs time to evaluate."""
+def select_components(likelihood: Floats, weight: Floats, prior: Floats, n_needed: int) -> Bools:
+    """Keep the first `n_needed` components, and others that earn the time they take to evaluate."""
 
     def refit(kept: Bools, start: Floats, n_steps: int) -> tuple[Floats, float]:
         start = start * kept / (start @ kept)
@@ -57,7 +57,7 @@ def select_components(likelihood: Floats, weight: Floats, prior: Floats, needed:
     shares, score = refit(kept, prior, 60)
     tolerance = 0.5 + 3e-4 * weight.sum()
     for candidate in np.argsort(shares):
-        if candidate != needed:
+        if candidate >= n_needed:
             fewer = kept & (np.arange(len(kept)) != candidate)
             new_shares, new_score = refit(fewer, shares, 20)
             if new_score > score - tolerance:

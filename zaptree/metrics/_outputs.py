@@ -47,7 +47,7 @@ def score_outputs(
     scored = present.any(axis=0)
     if not scored.any():
         raise ValueError("There is nothing to score: y_true is NaN in every row that has weight.")
-    scores = np.full(len(scored), np.nan)
+    scores = np.full(observed.shape[1], np.nan)
     for output in np.flatnonzero(scored):
         rows = present[:, output]
         scores[output] = score(observed[rows, output], other[rows, output], weight[rows])

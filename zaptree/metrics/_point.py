@@ -27,7 +27,7 @@ def pearson(
     sample_weight : array of shape (n_rows,), optional
         A weight of 2 counts a row twice.
     multioutput : {"uniform_average", "raw_values"}
-        Return the mean over the outputs that have observed cells, or an array of shape (n_outputs,).
+        Return the mean over the outputs that have observed cells, or one value for each output.
     """
     pair = check_predictions(y_true, y_pred)
     return score_outputs(_correlation, *pair, sample_weight, multioutput)

@@ -30,7 +30,7 @@ def log_score(
     distribution : CountDistribution of the same shape
     sample_weight : array of shape (n_rows,), optional
     multioutput : {"uniform_average", "raw_values"}
-        Return the mean over the outputs that have observed cells, or an array of shape (n_outputs,).
+        Return the mean over the outputs that have observed cells, or one value for each output.
     """
     observed = check_distribution(y_true, distribution)
     whole, fraction = np.divmod(observed, 1)

@@ -89,7 +89,7 @@ def plot_pit_histogram(
     values = randomized_pit(y_true, distribution, random_state=random_state)
     values = values[_present(values)]
     ax = prepare_axes(ax, "Randomised PIT", "Density")
-    ax.hist(values, n_bins, (0, 1), density=True, color=MAIN, alpha=0.6, edgecolor="white")
+    ax.hist(values, n_bins, range=(0, 1), density=True, color=MAIN, alpha=0.6, edgecolor="white")
     low, high = np.array(binom.interval(0.95, len(values), 1 / n_bins)) * n_bins / len(values)
     ax.axhspan(low, high, color=ACCENT, alpha=0.3, linewidth=0, label="95% range if calibrated")
     ax.axhline(1, color=GUIDE, linewidth=1)

@@ -34,7 +34,7 @@ def plot_importance(importance: pd.DataFrame, *, top: int = 15, ax: Axes | None 
     if importance.duplicated(["feature", "part"]).any():
         raise ValueError("importance lists a feature twice in one part: plot one output at a time.")
     parts = {
-        part: rows.set_index("feature")[["importance", "standard_error"]]
+        str(part): rows.set_index("feature")[["importance", "standard_error"]]
         for part, rows in importance.groupby("part", sort=False, observed=True)
     }
     alone = len(parts) == 1
