@@ -1,0 +1,1 @@
+"""The compiled tree machinery. It knows arrays, and nothing of scikit-learn."""

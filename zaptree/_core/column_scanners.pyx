@@ -1,0 +1,127 @@
+"""Scanners for sampled columns of any kind: one sorts small nodes, one counts large ones."""
+
+cimport cython
+from libc.string cimport memset
+
+from zaptree._core.kernels cimport HISTOGRAMS, MISSING, N_BINS, add_sums, allocate
+from zaptree._core.node cimport Block, NodeSearch
+
+cdef double FLOAT_EPSILON = 6e-8
+
+
+@cython.final
+cdef class SortScanner(Scanner):
+    """Sorts the items by LANES columns at once, and tries a split between all unequal bins."""
+
+    def __init__(self, NodeSearch node):
+        cdef size_t size = MAX_SORTED_ITEMS * LANES
+        self.node = node
+        self.bounds = <float*>allocate(node.memory, size, sizeof(float))
+        self.keys = <uint16_t*>allocate(node.memory, size, sizeof(uint16_t))
+        self.left = <Shares*>allocate(node.memory, size, sizeof(Shares))
+        self.shares = <Shares*>allocate(node.memory, MAX_SORTED_ITEMS, sizeof(Shares))
+
+    cdef void scan(self, const int32_t* features, int32_t n) noexcept nogil:
+        cdef const Block* block = self.node.block
+        cdef const Sums* items = self.node.items
+        cdef Sums scale = self.node.scale
+        cdef int32_t i, column
+        cdef int shift, n_lanes = 0
+        for i in range(self.node.n_items):
+            self.shares[i] = Shares(
+                items[i].count, items[i].weight * scale.weight,
+                items[i].residual * scale.residual, 0,
+            )
+        for i in range(n):
+            column = features[i] - block.first_feature
+            # Adding 1 to every bin wraps NaN round from last to first.
+            for shift in range(1 + block.has_missing[column]):
+                self.columns[n_lanes], self.shifts[n_lanes] = column, shift
+                n_lanes += 1
+                if n_lanes == LANES:
+                    self.scan_lanes(n_lanes)
+                    n_lanes = 0
+        if n_lanes:
+            self.scan_lanes(n_lanes)
+
+    cdef void scan_lanes(self, int n_lanes) noexcept nogil:
+        cdef const uint8_t* bins = self.node.block.bins
+        cdef const uint8_t* row
+        cdef uint16_t* keys = self.keys
+        cdef Py_ssize_t stride = self.node.block.n_columns
+        cdef int item, lane, n = self.node.n_items
+        cdef uint16_t offsets[LANES]
+        cdef uint16_t factors[LANES]
+        cdef double slack = n * FLOAT_EPSILON
+        for lane in range(LANES):
+            offsets[lane] = self.shifts[lane]
+            factors[lane] = 256 if lane < n_lanes else 0  # an idle lane has one bin, so no split
+        for item in range(n):
+            row = bins + self.node.item_rows[item] * stride
+            for lane in range(LANES):
+                keys[item * LANES + lane] = row[self.columns[lane] if lane < n_lanes else 0]
+        for item in range(n):
+            for lane in range(LANES):
+                keys[lane] = (keys[lane] + offsets[lane]) * factors[lane] + item
+            keys += LANES
+        top = self.node.kernels.bound_sorted(
+            self.keys, n, n_lanes, self.shares, self.left, self.node.screen_with(slack, slack),
+            self.bounds,
+        )
+        self.settle_batch((n - 1) * LANES, top)
+
+    cdef void settle(self, int candidate) noexcept nogil:
+        cdef int position, lane = candidate % LANES
+        cdef int last_bin = (self.keys[candidate] >> 8) - self.shifts[lane]
+        cdef Sums left = Sums(0, 0, 0, 0)
+        for position in range(candidate // LANES + 1):
+            add_sums(&left, self.node.items[self.keys[position * LANES + lane] & 255])
+        self.node.offer(left, self.columns[lane], last_bin, self.shifts[lane])
+
+
+@cython.final
+cdef class HistogramScanner(Scanner):
+    """Totals the items by bin, and tries a split after every bin."""
+
+    def __init__(self, NodeSearch node):
+        self.node = node
+        self.bounds = <float*>allocate(node.memory, N_BINS, sizeof(float))
+        self.cells = <Sums*>allocate(node.memory, HISTOGRAMS * N_BINS, sizeof(Sums))
+        self.left = <Sums*>allocate(node.memory, N_BINS, sizeof(Sums))
+
+    cdef void scan(self, const int32_t* features, int32_t n) noexcept nogil:
+        cdef const Block* block = self.node.block
+        cdef int32_t columns[HISTOGRAMS]
+        cdef int32_t i, first = 0
+        cdef Sums* cells
+        while first < n:
+            for i in range(HISTOGRAMS):  # a short last pass repeats its last column
+                columns[i] = features[min(first + i, n - 1)] - block.first_feature
+            self.node.kernels.fill_histograms(
+                block.bins, block.n_columns, columns, self.node.item_rows, self.node.items,
+                self.node.n_items, self.cells,
+            )
+            for i in range(HISTOGRAMS):
+                self.column, cells = columns[i], self.cells + i * N_BINS
+                if first + i < n:
+                    self.scan_histogram(cells)
+                memset(cells, 0, count_bins(block, self.column) * sizeof(Sums))
+                cells[MISSING] = Sums(0, 0, 0, 0)
+            first += HISTOGRAMS
+
+    cdef void scan_histogram(self, Sums* cells) noexcept nogil:
+        cdef int missing_left, n_bins = count_bins(self.node.block, self.column)
+        for missing_left in range(1 + (cells[MISSING].count > 0)):
+            self.missing_left = missing_left
+            top = self.node.kernels.bound_histogram(
+                cells, n_bins, cells[MISSING] if missing_left else Sums(0, 0, 0, 0),
+                self.node.scale, self.left, self.node.screen_with(0, 0), self.bounds,
+            )
+            self.settle_batch(n_bins, top)
+
+    cdef void settle(self, int candidate) noexcept nogil:
+        self.node.offer(self.left[candidate], self.column, candidate, self.missing_left)
+
+
+cdef inline int count_bins(const Block* block, int32_t column) noexcept nogil:
+    return block.first_bin[column + 1] - block.first_bin[column]

@@ -1,0 +1,4 @@
+from zaptree._typing import Floats
+
+class Criterion:
+    def scores(self, means: Floats) -> Floats: ...

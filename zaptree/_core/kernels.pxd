@@ -1,0 +1,61 @@
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
+
+
+cdef extern from "kernels.h" nogil:
+    enum:
+        LANES
+        HISTOGRAMS
+        N_BINS
+        STRIP
+        GROUP
+        PLANE
+
+    ctypedef struct Sums:
+        double count
+        double weight
+        double residual
+        double response
+
+    ctypedef struct Shares:
+        float count
+        float weight
+        float residual
+        float unused
+
+    ctypedef struct Plane:
+        uint64_t word[PLANE // 8]
+
+    ctypedef struct Screen:
+        float min_count
+        float max_count
+        float skew
+        float weight_slack
+        float residual_slack
+
+    ctypedef struct Kernels:
+        int (*find_bound)(const float*, int, int, float) noexcept nogil
+        float (*bound_sorted)(
+            uint16_t*, int, int, const Shares*, Shares*, Screen, float*
+        ) noexcept nogil
+        void (*fill_histograms)(
+            const uint8_t*, ptrdiff_t, const int32_t*, const int32_t*, const Sums*, int, Sums*
+        ) noexcept nogil
+        float (*bound_histogram)(const Sums*, int, Sums, Sums, Sums*, Screen, float*) noexcept nogil
+        void (*sum_digits)(
+            const Plane*, const int32_t*, const int32_t*, int, Plane*, Plane*
+        ) noexcept nogil
+        void (*read_digits)(const Plane*, int, int, int32_t*) noexcept nogil
+        float (*bound_cuts)(const int32_t*, float, float, float, Screen, float*) noexcept nogil
+
+    void add_sums(Sums* total, Sums more)
+    int highest_level()
+    Kernels kernels_of_level(int level)
+
+
+cdef enum:
+    MISSING = N_BINS - 1  # the bin of NaN
+
+
+cdef Kernels chosen_kernels() noexcept
+cdef void* allocate(list owner, size_t n_items, size_t item_size) except NULL

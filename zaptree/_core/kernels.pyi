@@ -1,0 +1,6 @@
+import numpy as np
+
+AVAILABLE: tuple[str, ...]
+
+def use_kernels(name: str) -> None: ...
+def aligned_zeros(n_bytes: int) -> np.ndarray: ...

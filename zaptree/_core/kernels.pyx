@@ -1,0 +1,38 @@
+"""Chooses the instruction set of the vector kernels, and provides their aligned memory."""
+
+import os
+
+import numpy as np
+
+AVAILABLE = ("portable", "avx2", "avx512")[:highest_level() + 1]
+
+cdef Kernels chosen
+
+
+def use_kernels(name):
+    """Make later fits use one of the `AVAILABLE` instruction sets."""
+    global chosen
+    if name not in AVAILABLE:
+        raise ValueError(f"ZAPTREE_KERNELS must be one of {AVAILABLE} on this CPU, not {name!r}.")
+    chosen = kernels_of_level(AVAILABLE.index(name))
+
+
+use_kernels(os.environ.get("ZAPTREE_KERNELS") or max(AVAILABLE, key=AVAILABLE.index))
+
+
+cdef Kernels chosen_kernels() noexcept:
+    return chosen
+
+
+def aligned_zeros(size_t n_bytes):
+    """Return zero bytes that start on a cache line, so that no vector load straddles two."""
+    memory = np.zeros(n_bytes + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start:start + n_bytes]
+
+
+cdef void* allocate(list owner, size_t n_items, size_t item_size) except NULL:
+    """Return zeroed memory that lives as long as `owner`. Failure is a MemoryError."""
+    cdef uint8_t[::1] memory = aligned_zeros(max(n_items, <size_t>1) * item_size)
+    owner.append(memory)
+    return &memory[0]

@@ -1,0 +1,124 @@
+"""The loops that turn a tile of float32 columns into bins, and bins into cuts."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t
+
+from zaptree._core.kernels cimport MISSING, N_BINS, PLANE, STRIP
+
+
+def bin_few_levels(const float[:, ::1] tile, int max_levels, uint8_t[:, ::1] bins):
+    """Give each distinct value its own bin, finding one more level of every column per pass.
+
+    Return the levels, of shape (n_passes, n_columns) and padded with infinity. The bins of a
+    column with more than `max_levels` levels are not valid.
+    """
+    cdef Py_ssize_t row, column, n_columns = tile.shape[1]
+    levels = np.full((max_levels + 2, n_columns), np.inf, np.float32)
+    levels[0] = -np.inf
+    cdef float[:, ::1] found = levels
+    cdef const float* values
+    cdef float* last
+    cdef float* following
+    cdef uint8_t* row_bins
+    cdef float candidate
+    cdef int n_passes = 0
+    cdef bint more = True
+    with nogil:
+        for row in range(tile.shape[0]):
+            values, row_bins = &tile[row, 0], &bins[row, 0]
+            for column in range(n_columns):
+                row_bins[column] = MISSING  # the first pass wraps every number round to bin 0
+        while more and n_passes <= max_levels:
+            last, following = &found[n_passes, 0], &found[n_passes + 1, 0]
+            for row in range(tile.shape[0]):
+                values, row_bins = &tile[row, 0], &bins[row, 0]
+                for column in range(n_columns):
+                    candidate = values[column] if values[column] > last[column] else <float>INFINITY
+                    row_bins[column] += values[column] > last[column]
+                    following[column] = min(candidate, following[column])
+            n_passes += 1
+            more = False
+            for column in range(n_columns):
+                more |= following[column] < INFINITY
+    return levels[1:n_passes + 1]
+
+
+def bin_quantiles(
+    const float[:, ::1] columns,
+    const float[:, ::1] ordered,
+    int max_bins,
+    uint8_t[:, ::1] bins,
+):
+    """Bin each row of `columns`, given the same rows sorted with NaN last.
+
+    Return each bin's least and greatest value, of shape (n_columns, N_BINS), padded with infinity.
+    """
+    lowest, highest = np.full((2, columns.shape[0], N_BINS), np.inf, np.float32)
+    cdef float[:, ::1] lower = lowest, upper = highest
+    cdef Py_ssize_t column, row
+    cdef const float* edges
+    cdef float value
+    cdef int found, step
+    with nogil:
+        for column in range(columns.shape[0]):
+            find_edges(
+                &ordered[column, 0], ordered.shape[1], max_bins, &lower[column, 0],
+                &upper[column, 0],
+            )
+            edges = &upper[column, 0]
+            for row in range(columns.shape[1]):
+                value, found = columns[column, row], 0
+                for step in range(8):
+                    found += (edges[found + (128 >> step) - 1] < value) * (128 >> step)
+                bins[column, row] = found if value == value else MISSING
+    return lowest, highest
+
+
+cdef void find_edges(
+    const float* ordered, Py_ssize_t n, int max_bins, float* lower, float* upper
+) noexcept nogil:
+    """Share the rows evenly among the bins, never parting equal values nor merging needlessly."""
+    cdef Py_ssize_t i, start = 0, end = 0, run_end, n_values = 1, share
+    cdef int n_bins = 0
+    while n and ordered[n - 1] != ordered[n - 1]:
+        n -= 1
+    for i in range(1, n):
+        n_values += ordered[i] != ordered[i - 1]
+    while start < n:
+        share = (n - start + max_bins - n_bins - 1) // (max_bins - n_bins)
+        while end - start < share:
+            run_end = end + 1
+            while run_end < n and ordered[run_end] == ordered[end]:
+                run_end += 1
+            if end > start and (run_end - end >= share or n_values < max_bins - n_bins):
+                break
+            end, n_values = run_end, n_values - 1
+        lower[n_bins], upper[n_bins] = ordered[start], ordered[end - 1]
+        start, n_bins = end, n_bins + 1
+
+
+def pack_cuts(const uint8_t[:, ::1] bins, const int32_t[:, ::1] strips, uint8_t[:, ::1] planes):
+    """Set a bit in a row's plane for every cut that sends it left.
+
+    Each strip is (first column, last bin on the left, whether NaN goes left).
+    """
+    cdef Py_ssize_t row, strip, column, width
+    cdef const uint8_t* source
+    cdef uint8_t* target
+    cdef uint8_t bit, shift, last
+    assert strips.shape[0] * STRIP <= 8 * PLANE
+    with nogil:
+        for row in range(bins.shape[0]):
+            for strip in range(strips.shape[0]):
+                source = &bins[row, strips[strip, 0]]
+                target = &planes[row, strip // 8 * STRIP]
+                width = min(<Py_ssize_t>STRIP, bins.shape[1] - strips[strip, 0])
+                bit, shift = 1 << strip % 8, strips[strip, 2]
+                last = strips[strip, 1] + shift
+                for column in range(width):
+                    target[column] |= bit if <uint8_t>(source[column] + shift) <= last else 0
+
+
+STRIP_WIDTH, PLANE_BYTES, MISSING_BIN = STRIP, PLANE, MISSING

@@ -1,0 +1,58 @@
+from libc.stdint cimport int8_t, int32_t, uint8_t
+
+
+cdef enum Kind:
+    INT8, UINT8, FLOAT32, FLOAT64, SPARSE
+
+
+cdef struct Table:
+    Kind kind
+    const char* data
+    Py_ssize_t row_stride           # in bytes
+    Py_ssize_t column_stride
+    const Py_ssize_t* row_starts    # only if SPARSE: compressed rows of float32
+    const Py_ssize_t* columns
+    const Py_ssize_t* rows          # the table row of each record, or -1 for zeros
+    int32_t first_feature
+
+
+cdef struct Tables:
+    const Table* tables
+    const int32_t* table_of_feature  # NULL for one table that has a row for each record
+
+
+cdef class Matrix:
+    cdef list memory
+    cdef Tables view
+    cdef readonly Py_ssize_t n_rows, n_features
+
+    cdef const void* hold(self, array) except? NULL
+
+
+cdef inline float read_cell(const Table* table, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    cdef const char* cell = table.data + row * table.row_stride + column * table.column_stride
+    cdef Py_ssize_t low, size, half
+    if table.kind == FLOAT64:
+        return <float>(<const double*>cell)[0]
+    if table.kind == FLOAT32:
+        return (<const float*>cell)[0]
+    if table.kind == INT8:
+        return (<const int8_t*>cell)[0]
+    if table.kind == UINT8:
+        return (<const uint8_t*>cell)[0]
+    low = table.row_starts[row]
+    size = table.row_starts[row + 1] - low
+    while size > 1:
+        half = size // 2
+        low += half if table.columns[low + half] <= column else 0
+        size -= half
+    return (<const float*>table.data)[low] if size and table.columns[low] == column else 0
+
+
+cdef inline float read(Tables view, Py_ssize_t row, int32_t feature) noexcept nogil:
+    """Return a value as float32, which is how scikit-learn's trees compare it too."""
+    if view.table_of_feature == NULL:
+        return read_cell(view.tables, row, feature)
+    cdef const Table* table = view.tables + view.table_of_feature[feature]
+    row = table.rows[row]
+    return read_cell(table, row, feature - table.first_feature) if row >= 0 else 0

@@ -1,0 +1,30 @@
+from libc.stdint cimport int32_t
+
+from zaptree._core.column_scanners cimport HistogramScanner, SortScanner
+from zaptree._core.cut_scanner cimport CutScanner
+from zaptree._core.node cimport Block, NodeSearch, Record
+from zaptree._core.sampling cimport FeatureSampler
+
+
+cdef struct Partition:
+    double threshold
+    int32_t n_left
+    bint missing_left
+
+
+cdef class Splitter:
+    cdef NodeSearch node
+    cdef FeatureSampler sampler
+    cdef SortScanner sort_scanner
+    cdef HistogramScanner histogram_scanner
+    cdef CutScanner cut_scanner
+
+    cdef Block* blocks
+    cdef int n_blocks
+    cdef const int32_t[::1] non_markers
+    cdef double min_records_for_cuts    # in smaller nodes, markers are scanned as columns
+    cdef Record* spare
+
+    cdef bint find_split(self) noexcept nogil
+    cdef void scan_drawn(self, int32_t n) noexcept nogil
+    cdef Partition partition(self, Record* records) noexcept nogil

@@ -1,0 +1,145 @@
+"""Finds a node's best split among its sampled features, and partitions its records."""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from zaptree._core.column_scanners cimport MAX_SORTED_ITEMS
+from zaptree._core.criterion cimport Criterion
+from zaptree._core.kernels cimport LANES, MISSING, STRIP, Plane, allocate
+
+# Rough costs in CPU cycles, which decide between the scanners.
+cdef double CUT_COST = 0.7  # of one cut at one node
+cdef double CUT_ROW_COST = 0.008  # of one cut and one row
+cdef double COLUMN_ROW_COST = 4  # of one sampled column and one row
+cdef double CUT_SETUP_ROW_COST = 40
+
+
+cdef const void* address(array, dtype) except? NULL:
+    assert array.dtype == dtype and array.flags.c_contiguous
+    return <const void*><size_t>array.ctypes.data
+
+
+@cython.final
+cdef class Splitter:
+    def __init__(
+        self, list blocks, Criterion criterion, int max_features, int min_leaf, size_t max_records
+    ):
+        cdef Block* view
+        cdef int32_t n_features = 0
+        max_rows = max(len(block.table.bins) for block in blocks)
+        self.node = NodeSearch(criterion, min_leaf, max_records, max_rows)
+        self.node.memory.append(blocks)
+        self.spare = <Record*>allocate(self.node.memory, max_records, sizeof(Record))
+        self.n_blocks = len(blocks)
+        self.blocks = view = <Block*>allocate(self.node.memory, len(blocks), sizeof(Block))
+        for table, rows, repeats_rows in blocks:
+            view.bins = <const uint8_t*>address(table.bins, np.uint8)
+            view.first_bin = <const Py_ssize_t*>address(table.first_bin, np.intp)
+            view.lower = <const float*>address(table.lower, np.float32)
+            view.upper = <const float*>address(table.upper, np.float32)
+            view.has_missing = <const uint8_t*>address(table.has_missing, np.bool_)
+            view.strips = <const int32_t*>address(table.strips, np.int32)
+            view.planes = <const Plane*>address(table.planes, np.uint8)
+            view.rows = <const int32_t*>address(rows, np.int32)
+            view.n_rows, view.n_columns = table.bins.shape
+            view.n_strips, view.repeats_rows = len(table.strips), repeats_rows
+            view.first_feature = n_features
+            n_features += view.n_columns
+            view += 1
+
+        is_marker = np.concatenate([block.table.is_marker for block in blocks])
+        self.non_markers = np.flatnonzero(~is_marker).astype(np.int32)
+        n_cuts = STRIP * sum(len(block.table.strips) for block in blocks)
+        saving = (
+            COLUMN_ROW_COST * max_features * is_marker.mean()
+            - CUT_ROW_COST * n_cuts
+            - CUT_SETUP_ROW_COST
+        )
+        self.min_records_for_cuts = CUT_COST * n_cuts / saving if saving > 0 else INFINITY
+
+        self.sampler = FeatureSampler(n_features, max_features)
+        self.sort_scanner = SortScanner(self.node)
+        self.histogram_scanner = HistogramScanner(self.node)
+        if saving > 0:
+            self.cut_scanner = CutScanner(self.node, self.sampler, min(max_records, max_rows))
+
+    cdef bint find_split(self) noexcept nogil:
+        """Leave the current node's split in `node.best`, and tell whether there is one."""
+        cdef bint use_cuts = self.node.n_records >= self.min_records_for_cuts
+        cdef int i
+        self.sampler.start_node(use_cuts)
+        if use_cuts:
+            self.scan_drawn(
+                self.sampler.draw_from(&self.non_markers[0], self.non_markers.shape[0])
+            )
+            for i in range(self.n_blocks):
+                if self.blocks[i].n_strips:
+                    self.node.load_block(&self.blocks[i])
+                    if self.node.n_items > 1:
+                        self.cut_scanner.scan()
+        else:
+            self.scan_drawn(self.sampler.draw(self.sampler.max_features))
+        # As in scikit-learn, the search goes past max_features until it has a valid split.
+        while self.node.best.feature < 0 and self.sampler.n_pooled:
+            self.scan_drawn(self.sampler.draw(min(self.sampler.max_features, LANES)))
+        return self.node.best.feature >= 0
+
+    cdef void scan_drawn(self, int32_t n) noexcept nogil:
+        cdef const int32_t* features = self.sampler.drawn
+        cdef const Block* block = self.blocks
+        cdef int32_t start = 0, end = 0
+        while start < n:
+            while end < n and features[end] < block.first_feature + block.n_columns:
+                end += 1
+            if end > start:
+                self.node.load_block(block)
+                if self.node.n_items > MAX_SORTED_ITEMS:
+                    self.histogram_scanner.scan(features + start, end - start)
+                elif self.node.n_items > 1:
+                    self.sort_scanner.scan(features + start, end - start)
+            start = end
+            block += 1
+
+    cdef Partition partition(self, Record* records) noexcept nogil:
+        """Put the left child's records first, in their order, and place the threshold."""
+        split = self.node.best
+        cdef const Block* block = self.blocks
+        while split.feature >= block.first_feature + block.n_columns:
+            block += 1
+        cdef Py_ssize_t column = split.feature - block.first_feature, stride = block.n_columns
+        cdef const uint8_t* bins = block.bins + column
+        cdef const int32_t* rows = block.rows
+        cdef Record* spare = self.spare
+        cdef Record record
+        cdef int32_t i, n_left = 0, n = self.node.n_records
+        cdef uint8_t present[MISSING + 1]
+        cdef uint8_t found, shift = split.missing_left
+        cdef int below = split.last_bin, above = split.last_bin + 1
+        cdef int last = split.last_bin + shift
+        for i in range(MISSING + 1):
+            present[i] = False
+        for i in range(n):
+            record = records[i]
+            found = bins[rows[record.row] * stride]
+            present[found] = True
+            records[n_left] = record
+            spare[i - n_left] = record
+            n_left += <uint8_t>(found + shift) <= last
+        memcpy(records + n_left, spare, (n - n_left) * sizeof(Record))
+
+        # The threshold lies halfway across the gap between the children's values.
+        while below >= 0 and not present[below]:
+            below -= 1
+        while above < MISSING and not present[above]:
+            above += 1
+        cdef Py_ssize_t first_bin = block.first_bin[column]
+        cdef double low = block.upper[first_bin + below] if below >= 0 else -INFINITY
+        cdef double high = block.lower[first_bin + above] if above < MISSING else INFINITY
+        # Where training had no NaN, a later one follows the larger child.
+        return Partition(
+            low / 2 + high / 2, n_left, shift if present[MISSING] else 2 * n_left > n
+        )

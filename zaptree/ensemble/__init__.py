@@ -1,0 +1,10 @@
+"""The hurdle forest, and the two forests that it joins."""
+
+from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonForestRegressor
+from zaptree.ensemble._hurdle_forest import HurdleForestRegressor
+
+__all__ = [
+    "BinaryForestClassifier",
+    "HurdleForestRegressor",
+    "TruncatedPoissonForestRegressor",
+]

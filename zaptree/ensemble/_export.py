@@ -1,0 +1,87 @@
+"""Turns fitted trees into the forms that scikit-learn and shap read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from zaptree._core.tree import Tree
+
+LEAF = -2  # scikit-learn's feature and threshold at a leaf
+
+
+class ExportedTrees(Sequence):
+    """A forest's trees as fitted scikit-learn trees, with the node numbers of `apply`."""
+
+    def __init__(self, forest: Any) -> None:
+        self._forest = forest
+
+    def __len__(self) -> int:
+        return len(self._forest.trees_)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        forest, tree = self._forest, self._forest.trees_[index]
+        values = forest.offset_ + tree.details["value"]
+        # A trivial fit sets every fitted attribute, and shows this version's node layout.
+        if is_classifier(forest):
+            model, y = DecisionTreeClassifier(random_state=0), forest.classes_
+            values = forest._probabilities(values)
+        else:
+            model, y = DecisionTreeRegressor(criterion="poisson", random_state=0), [1]
+        model.fit(np.zeros((len(y), tree.n_features)), y)
+        state = model.tree_.__getstate__()
+        nodes = np.zeros(len(tree.nodes), state["nodes"].dtype)
+        for name, column in _node_columns(tree).items():
+            nodes[name] = column
+        depths = np.zeros(len(nodes), int)
+        for parent in np.flatnonzero(nodes["left_child"] > 0):
+            depths[nodes["left_child"][parent] :][:2] = depths[parent] + 1
+        state.update(
+            nodes=nodes,
+            values=np.ascontiguousarray(values).reshape(len(nodes), 1, -1),
+            node_count=len(nodes),
+            max_depth=depths.max(),
+        )
+        model.tree_.__setstate__(state)
+        if hasattr(forest, "feature_names_in_"):
+            model.feature_names_in_ = forest.feature_names_in_
+        return model
+
+
+def shap_model(trees: list[Tree], offset: float) -> dict[str, Any]:
+    """Return new arrays, because shap writes into them, scaled because it sums the trees."""
+    exported = []
+    for tree in trees:
+        nodes = _node_columns(tree)
+        exported.append(
+            {
+                "children_left": nodes["left_child"],
+                "children_right": nodes["right_child"],
+                "children_default": np.where(
+                    nodes["missing_go_to_left"], nodes["left_child"], nodes["right_child"]
+                ),
+                "features": nodes["feature"],
+                "thresholds": nodes["threshold"],
+                "values": (offset + tree.details["value"][:, None]) / len(trees),
+                "node_sample_weight": nodes["weighted_n_node_samples"],
+            }
+        )
+    return {"trees": exported, "input_dtype": np.float32, "internal_dtype": np.float64}
+
+
+def _node_columns(tree: Tree) -> dict[str, np.ndarray]:
+    is_split = tree.nodes["feature"] >= 0
+    return {
+        "left_child": tree.nodes["left"].copy(),
+        "right_child": tree.nodes["left"] + is_split,
+        "feature": np.where(is_split, tree.nodes["feature"], LEAF),
+        "threshold": np.where(is_split, tree.nodes["threshold"], LEAF),
+        "impurity": tree.details["impurity"],
+        "n_node_samples": tree.details["n_records"],
+        "weighted_n_node_samples": tree.details["weight"].copy(),
+        "missing_go_to_left": tree.details["missing_left"],
+    }

@@ -1,0 +1,176 @@
+"""The two forests of a hurdle. Each also works alone."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from zaptree._core.gini import GiniCriterion
+from zaptree._core.tree import Tree
+from zaptree._core.truncated_poisson import TruncatedPoissonCriterion
+from zaptree._typing import Floats, MatrixLike
+from zaptree._validation import check_counts, check_weights, refuse
+from zaptree.distributions import rate_from_excess
+from zaptree.ensemble._base import BaseForest, score_out_of_bag
+from zaptree.ensemble._inputs import Features
+from zaptree.ensemble._settings import document_parameters
+
+
+@document_parameters
+class BinaryForestClassifier(ClassifierMixin, BaseForest):
+    """A random forest for two classes, split by Gini impurity.
+
+    Parameters
+    ----------
+    {forest_parameters}
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+    oob_decision_function_ : array of shape (n_rows, 2)
+        With `oob_score`. NaN for a row that was in every bag.
+    oob_score_ : float
+        With `oob_score`; by default the accuracy.
+    """
+
+    _criterion = GiniCriterion
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Grow the trees on X of shape (n_rows, n_features), and labels of shape (n_rows,).
+
+        Rows with the same label in `groups` go in or out of each bag together.
+        """
+        labels = validate_data(self, y=y)
+        features = Features(self, X, reset=True)
+        check_consistent_length(features.X, labels)
+        check_classification_targets(labels)
+        classes = np.unique(labels)
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported, but y has {len(classes)} classes."
+            )
+        if self.warm_start and not np.array_equal(classes, getattr(self, "classes_", classes)):
+            raise ValueError(f"warm_start needs the same classes as before: {self.classes_}.")
+        values = (labels != classes[0]).astype(np.float64)
+        self._fit_values(features, values, sample_weight, groups)
+        self.classes_ = classes
+        if self.oob_score:
+            share = self._mean(features, out_of_bag=True)
+            self.oob_decision_function_ = self._probabilities(share)
+            metric = self.oob_score if callable(self.oob_score) else accuracy_score
+            self.oob_score_ = score_out_of_bag(
+                callable(self.oob_score) and (lambda *codes: metric(*classes[np.intp(codes)])),
+                accuracy_score,
+                values,
+                share.round(),
+                self.target_.weights,
+            )
+        return self
+
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """Return each class's probability, of shape (n_rows, 2)."""
+        return self._probabilities(self._mean(self._check_features(X)))
+
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        """Return the more probable class."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def _probabilities(self, share: Floats) -> Floats:
+        return np.column_stack([1 - share, share])[:, : len(self.classes_)]
+
+    def _loss_lines(self, tree: Tree) -> tuple[Floats, Floats]:
+        """The Brier score, less a term that no prediction changes."""
+        share = tree.details["value"]
+        return share**2, -2 * share
+
+
+@document_parameters
+class TruncatedPoissonForestRegressor(RegressorMixin, BaseForest):
+    """A random forest for positive counts, split by the zero-truncated Poisson likelihood.
+
+    A leaf holds the mean of its counts. Fractions are allowed. If some are under 1, the splits
+    count in units of the least value, and the leaves still hold the plain mean.
+
+    Parameters
+    ----------
+    {forest_parameters}
+
+    Attributes
+    ----------
+    oob_prediction_ : array of shape (n_rows,)
+        With `oob_score`. NaN for a row that was in every bag.
+    oob_score_ : float
+        With `oob_score`; by default R².
+    """
+
+    _criterion = TruncatedPoissonCriterion
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Grow the trees on X of shape (n_rows, n_features), and counts of shape (n_rows,).
+
+        Rows with the same label in `groups` go in or out of each bag together.
+        """
+        features = Features(self, X, reset=True)
+        counts = column_or_1d(check_counts(y, features.n_rows), warn=True)
+        is_zero = (counts == 0) & (check_weights(sample_weight, features.n_rows) > 0)
+        refuse(is_zero, counts, "y", "Counts must be positive (HurdleForestRegressor takes zeros)")
+        self._fit_values(features, counts, sample_weight, groups)
+        if self.oob_score:
+            self.oob_prediction_ = self._mean(features, out_of_bag=True)
+            self.oob_score_ = score_out_of_bag(
+                self.oob_score, r2_score, counts, self.oob_prediction_, self.target_.weights
+            )
+        return self
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return the mean count m."""
+        return self._mean(self._check_features(X))
+
+    def predict_rate(self, X: MatrixLike) -> Floats:
+        """Return the rate μ that solves m = μ / (1 − e^−μ), or 0 where m ≤ 1."""
+        means = self._staged_means(self._check_features(X), [len(self.trees_)])
+        return rate_from_excess(means[0] + (self.offset_ - 1))
+
+    def _floor_and_unit(self, values: Floats) -> tuple[float, float]:
+        unit = min(1.0, max(float(values.min()), 1e-15 * float(values.max())))
+        return unit, unit
+
+    def _loss_lines(self, tree: Tree) -> tuple[Floats, Floats]:
+        """The truncated Poisson deviance, less a term that no prediction changes."""
+        details = tree.details
+        # One row's worth of the root keeps the loss finite in a leaf that has only ones.
+        value = details["value"] + (details["value"][0] - details["value"]) / (
+            1 + details["n_records"]
+        )
+        excess = np.maximum(value / self.offset_, 1e-12)
+        log_rate = np.log(rate_from_excess(excess))
+        intercepts = excess * log_rate - self._criterion().scores(excess)
+        return 2 * intercepts, -2 * log_rate / self.offset_

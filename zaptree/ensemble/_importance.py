@@ -1,0 +1,113 @@
+"""Out-of-bag permutation importance."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from zaptree._core.permutation import loss_rises
+from zaptree._core.threads import map_threads
+from zaptree._core.tree import Tree
+from zaptree._typing import Floats, Ints
+from zaptree.ensemble._base import BaseForest
+from zaptree.ensemble._inputs import Features
+
+FeatureGroups = Mapping[Hashable, Sequence[int | str]]
+
+
+def importance_table(
+    parts: list[tuple[Any, BaseForest]],
+    features: Features,
+    counts: Floats,
+    feature_groups: FeatureGroups | None,
+) -> pd.DataFrame:
+    """Return the importance of each feature or group, for each (classifier, regressor) output."""
+    names, group_of_feature = _number_groups(features, feature_groups)
+    columns = counts.reshape(features.n_rows, -1).T
+    tables = []
+    for index, (classifier, regressor) in enumerate(parts):
+        if not isinstance(classifier, BaseForest):
+            raise ValueError(
+                f"oob_importance needs zaptree's own classifier, not {type(classifier).__name__}. "
+                "sklearn.inspection.permutation_importance works with any."
+            )
+        was_positive = classifier.target_.values > 0
+        if len(columns) != len(parts) or not np.array_equal(columns[index] > 0, was_positive):
+            raise ValueError("oob_importance needs the X and y given to fit, in the same order.")
+        for part, forest in [("zero", classifier), ("count", regressor)]:
+            mean, error = _permute(forest, features, group_of_feature, len(names))
+            tables.append(
+                pd.DataFrame(
+                    {
+                        "output": index,
+                        "feature": names,
+                        "part": part,
+                        "importance": mean,
+                        "standard_error": error,
+                    }
+                )
+            )
+    return pd.concat(tables, ignore_index=True)
+
+
+def _permute(
+    forest: BaseForest, features: Features, group_of_feature: Ints, n_groups: int
+) -> tuple[Floats, Floats]:
+    """Return the mean rise in loss over the trees, and its standard error."""
+    response, weights = forest.target_.values - forest.offset_, forest.target_.weights
+
+    def permute_tree(task: tuple[Tree, int]) -> tuple[Ints, Floats] | None:
+        tree, seed = task
+        drawn = np.unpackbits(tree.bag, bitorder="little")[: len(weights)]
+        rows = np.flatnonzero((drawn == 0) & (weights[: len(drawn)] > 0)).astype(np.int32)
+        if not len(rows):
+            return None
+        # A leaf's feature is -1, which reads the -1 at the end of `group_of_feature`.
+        groups = group_of_feature[tree.nodes["feature"]]
+        used = np.unique(groups[groups >= 0])
+        node_groups = np.where(groups >= 0, np.searchsorted(used, groups), -1).astype(np.int32)
+        rises = loss_rises(
+            tree,
+            features.matrix,
+            rows,
+            response,
+            weights,
+            node_groups,
+            len(used),
+            *forest._loss_lines(tree),
+            seed,
+        )
+        return used, rises / weights[rows].sum()
+
+    # A stream apart from the one that seeded the bags.
+    stream = np.random.default_rng(check_random_state(forest.random_state).randint(2**31 - 1))
+    seeds = stream.integers(2**63, size=len(forest.trees_)).tolist()
+    tasks = list(zip(forest.trees_, seeds, strict=True))
+    results = [found for found in map_threads(permute_tree, tasks, forest._n_threads()) if found]
+    if len(results) < 2:
+        raise ValueError("oob_importance needs bootstrap=True, and two trees with rows out of bag.")
+    used, rises = map(np.concatenate, zip(*results, strict=True))
+    n_trees = len(results)
+    mean = np.bincount(used, rises, n_groups) / n_trees
+    spread = np.maximum(np.bincount(used, rises**2, n_groups) / n_trees - mean**2, 0)
+    return mean, np.sqrt(spread / (n_trees - 1))
+
+
+def _number_groups(features: Features, groups: FeatureGroups | None) -> tuple[list[Hashable], Ints]:
+    """Return the groups' names, and each feature's group or -1, with one more -1 at the end."""
+    n_features = features.n_features
+    names = [f"x{i}" for i in range(n_features)] if features.names is None else features.names
+    if groups is None:
+        return list(names), np.append(np.arange(n_features), -1)
+    position: dict[Any, int] = {key: i for i, name in enumerate(names) for key in (i, name)}
+    group_of_feature = np.full(n_features + 1, -1)
+    for number, (group, columns) in enumerate(groups.items()):
+        for column in [columns] if isinstance(columns, str) else columns:
+            if column not in position:
+                raise ValueError(f"Feature group {group!r} names {column!r}, which X lacks.")
+            if group_of_feature[position[column]] not in (-1, number):
+                raise ValueError(f"Column {column!r} is in more than one feature group.")
+            group_of_feature[position[column]] = number
+    return list(groups), group_of_feature

@@ -1,0 +1,115 @@
+"""Checks X and the groups, and holds them in the forms that the core reads."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from zaptree._core.binning import BinnedBlock, bin_blocks
+from zaptree._core.matrix import KINDS, Matrix
+from zaptree._indexed import IndexedMatrix
+from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree._validation import refuse, refuse_text
+
+MAX_SIDE = 2**30  # the core numbers rows, nodes and features in 32 bits
+LARGEST_VALUE = np.finfo(np.float32).max
+
+
+class Features:
+    """A checked X."""
+
+    def __init__(self, estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> None:
+        if isinstance(X, IndexedMatrix):
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+            tables = {id(table): table for table, _ in X.blocks}
+            tables = {key: _check_table(table) for key, table in tables.items()}
+            self.blocks: list[tuple[Any, Any]] = [
+                (tables[id(table)], rows) for table, rows in X.blocks if table.shape[1]
+            ]
+        else:
+            X = _check_table(_to_array(estimator, X, reset))
+            self.blocks = [(X, None)]
+        if not 0 < min(X.shape) <= max(X.shape) <= MAX_SIDE:
+            raise ValueError(f"X must have 1 to {MAX_SIDE} rows and columns, not shape {X.shape}.")
+        self.X = X
+        self.n_rows, self.n_features = X.shape
+        self.names = getattr(estimator, "feature_names_in_", None)
+        self.matrix = Matrix(self.blocks)
+
+    def plain(self) -> Any:
+        """Return X as an array or sparse matrix, for an estimator from another package."""
+        return np.asarray(self.X) if isinstance(self.X, IndexedMatrix) else self.X
+
+
+class TrainingSet:
+    """Features and groups, with the bins that all forests fitted on them share."""
+
+    def __init__(self, features: Features, weights: Floats, groups: ArrayLike | None) -> None:
+        self.features = features
+        self.groups = None if groups is None else _number_groups(groups, features.n_rows)
+        self._active = weights > 0
+        self._bins: dict[int, list[BinnedBlock]] = {}
+
+    def bins(self, max_bins: int, n_threads: int) -> list[BinnedBlock]:
+        if max_bins not in self._bins:
+            blocks = [
+                (table, np.arange(table.shape[0]) if rows is None else rows)
+                for table, rows in self.features.blocks
+            ]
+            self._bins[max_bins] = bin_blocks(blocks, self._active, max_bins, n_threads)
+        return self._bins[max_bins]
+
+
+def _to_array(estimator: BaseEstimator, X: MatrixLike, reset: bool) -> Any:
+    try:
+        return validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
+        )
+    except (ValueError, TypeError) as error:
+        if not sparse.issparse(X) and "dict" not in str(error) and np.ndim(X) == 2:
+            refuse_text(X, "X")
+        raise
+
+
+def _check_table(table: Any) -> Any:
+    """Return a table that the core can read, without copying one that it already can."""
+    if sparse.issparse(table):
+        table = sparse.csr_array(table, dtype=np.float64, copy=True)
+        table.check_format()
+        table.sum_duplicates()
+        if _has_huge(table.data):
+            cells = table.tocoo()
+            first = np.argmax(abs(cells.data) > LARGEST_VALUE)
+            raise ValueError(
+                f"{_RANGE_RULE}, but X[{cells.row[first]}, {cells.col[first]}] is "
+                f"{cells.data[first]}."
+            )
+        return table
+    if table.dtype.kind not in "biuf":
+        refuse_text(table, "X")
+        table = table.astype(np.float64)
+    if table.dtype.kind == "f" and _has_huge(table):
+        refuse(abs(table) > LARGEST_VALUE, table, "X", _RANGE_RULE)
+    if table.dtype == bool:
+        return table.view(np.uint8)
+    return table if table.dtype in KINDS and table.flags.aligned else table.astype(np.float32)
+
+
+_RANGE_RULE = "X cannot hold infinity or a value too large for float32"
+
+
+def _has_huge(values: np.ndarray) -> bool:
+    highest = np.fmax.reduce(values, axis=None, initial=0)
+    return bool(max(highest, -np.fmin.reduce(values, axis=None, initial=0)) > LARGEST_VALUE)
+
+
+def _number_groups(groups: ArrayLike, n_rows: int) -> Ints:
+    labels = np.asarray(groups)
+    if labels.shape != (n_rows,):
+        raise ValueError(f"groups must have shape ({n_rows},), not {labels.shape}.")
+    refuse(pd.isna(labels), labels, "groups", "Every row needs a group")
+    return pd.factorize(labels, sort=True)[0]

@@ -1,0 +1,137 @@
+"""One output of a hurdle forest: its two targets, and how each part is fitted and read."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from zaptree._typing import Floats, Ints
+from zaptree.ensemble._base import Target
+from zaptree.ensemble._exposure import ExposureLaw, remove_exposure
+from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonForestRegressor
+from zaptree.ensemble._inputs import Features, TrainingSet
+
+MAX_SHAPE_ROWS = 10_000  # more out-of-bag predictions would cost time and teach little
+PILOT_SETTINGS = {"n_estimators": 40, "min_samples_leaf": 20}
+STAND_IN_TREES = 50
+
+
+class Output(NamedTuple):
+    """One column of y, ready for the two parts."""
+
+    counts: Floats  # 0 where missing
+    weights: Floats  # 0 where missing
+    exposure: Floats | None
+    zero: Target
+    count: Target
+    law: ExposureLaw | None
+
+
+def prepare_output(
+    training: TrainingSet,
+    column: Floats,
+    weights: Floats,
+    exposure: Floats | None,
+    name: str,
+    **pilot_settings: Any,
+) -> Output:
+    """Split a column of y into the zero part's target and the count part's."""
+    weights = np.where(np.isnan(column), 0, weights)
+    if not weights.any():
+        raise ValueError(f"Every row of {name} is missing or has a weight of zero.")
+    counts = np.nan_to_num(column)
+    is_positive = counts > 0
+    zero = Target(is_positive.astype(np.float64), weights)
+    count = Target(np.where(is_positive, counts, 1), weights * is_positive)
+    if not count.weights.any():
+        warnings.warn(f"{name} is zero in every row, so every prediction is 0.", stacklevel=4)
+        count = Target(np.ones(len(counts)), weights)
+    law = None
+    if exposure is not None:
+        settings = PILOT_SETTINGS | pilot_settings
+        pilots = BinaryForestClassifier(**settings), TruncatedPoissonForestRegressor(**settings)
+        zero, count, law = remove_exposure(training, zero, count, exposure, pilots)
+    return Output(counts, weights, exposure, zero, count, law)
+
+
+def fit_classifier(classifier: Any, training: TrainingSet, target: Target) -> Any:
+    """Fit the zero part, in which class 1 is a positive count, and return it."""
+    active = np.flatnonzero(target.weights)
+    values, weights = target.values[active], target.weights[active]
+    if not isinstance(classifier, BinaryForestClassifier) and np.ptp(values) == 0:
+        classifier = BinaryForestClassifier(random_state=0)  # most others refuse a single class
+    if isinstance(classifier, BinaryForestClassifier):
+        classifier._grow(training, target)
+        classifier.classes_ = np.array([0, 1])
+        return classifier
+    # Exposure makes some values fractions. Such a row enters once for each class.
+    is_mixed = (values > 0) & (values < 1)
+    rows = np.concatenate([active, active[is_mixed]])
+    labels = np.concatenate([values > 0, np.zeros(is_mixed.sum())]).astype(int)
+    weights = np.concatenate(
+        [np.where(is_mixed, weights * values, weights), (weights * (1 - values))[is_mixed]]
+    )
+    X = training.features.plain()
+    X = X if np.array_equal(rows, np.arange(X.shape[0])) else X[rows]
+    return classifier.fit(X, labels, **({} if np.all(weights == 1) else {"sample_weight": weights}))
+
+
+def positive_share(classifier: Any, features: Features) -> Floats:
+    """Return the zero part's probability of a positive count."""
+    if isinstance(classifier, BinaryForestClassifier):
+        return classifier._mean(features)
+    return np.asarray(classifier.predict_proba(features.plain())[:, 1], np.float64)
+
+
+def out_of_bag_share(classifier: Any, training: TrainingSet, output: Output) -> Floats:
+    """Like `positive_share`, for each training row from the trees that did not draw it."""
+    if isinstance(classifier, BinaryForestClassifier):
+        return classifier._mean(training.features, out_of_bag=True)
+    probabilities = getattr(classifier, "oob_decision_function_", None)
+    if probabilities is None or training.groups is not None or output.law is not None:
+        raise ValueError(
+            f"{type(classifier).__name__} cannot give these out-of-bag predictions. That takes "
+            "zaptree's own classifier, or one with oob_score when there are no groups or exposure."
+        )
+    share = np.full(len(output.counts), np.nan)
+    # scikit-learn gives both classes 0 in a row that was never out of bag.
+    share[output.weights > 0] = np.where(probabilities.any(axis=1), probabilities[:, 1], np.nan)
+    return share
+
+
+def combine(
+    law: ExposureLaw | None, share: Floats, positive_mean: Floats, exposure: Floats | None
+) -> tuple[Floats, Floats]:
+    """Return θ and E[Y | Y > 0] from what the two parts predict."""
+    if law is None or exposure is None:
+        return 1 - share, positive_mean
+    return law.apply(share, positive_mean, exposure)
+
+
+def shape_rows(output: Output) -> Ints:
+    """Choose the positive rows from whose out-of-bag predictions the distribution learns."""
+    rows = np.flatnonzero(output.weights * output.counts)
+    if len(rows) <= MAX_SHAPE_ROWS:
+        return rows
+    return np.sort(np.random.RandomState(0).choice(rows, MAX_SHAPE_ROWS, replace=False))
+
+
+def held_out_means(
+    regressor: TruncatedPoissonForestRegressor,
+    training: TrainingSet,
+    output: Output,
+    sizes: list[int],
+) -> Floats:
+    """Return out-of-bag E[Y | Y > 0] for forests of the given sizes; NaN outside `shape_rows`."""
+    if not regressor.bootstrap:
+        sizes = [min(size, STAND_IN_TREES) for size in sizes]
+        regressor = clone(regressor).set_params(bootstrap=True, n_estimators=sizes[-1], verbose=0)
+        regressor._grow(training, output.count)
+    rows = shape_rows(output)
+    means = np.full((len(sizes), len(output.counts)), np.nan)
+    staged = regressor._staged_means(training.features, sizes, rows, out_of_bag=True)
+    means[:, rows] = regressor.offset_ + staged
+    if output.law is not None and output.exposure is not None:
+        means[:, rows] *= output.law.growth(means[:, rows], output.exposure[rows])[1]
+    return means
