@@ -1,0 +1,171 @@
+"""The average of a hurdle forest and a kernel model."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from zaptree._typing import Floats, MatrixLike, Seed
+from zaptree._validation import check_counts
+from zaptree.distributions import CountDistribution, fit_mean_shape, mean_distribution
+from zaptree.ensemble import HurdleForestRegressor
+from zaptree.genomics._design import GenomicDesign
+from zaptree.genomics._gblup import GBLUPRegressor
+from zaptree.genomics._kernels import KERNELS
+from zaptree.genomics._panel import RecordsMixin
+from zaptree.genomics._predictors import check_records, check_training
+
+
+class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
+    """The plain average of a hurdle forest and GBLUP with every kernel, for counts.
+
+    X is a DataFrame with the column `line`, usually `env`, and any covariates. The predictive
+    distribution allows for whether a record's line, and its environment, were there in training.
+
+    Parameters
+    ----------
+    genotypes : Genotypes, or anything that `read_genotypes` takes
+    kinship : DataFrame, or anything that `read_kinship` takes
+    features : {"root", "cholesky", "eigen", "markers"}
+        The forest's line features, as in `GenomicDesign`.
+    forest : HurdleForestRegressor, optional
+        A forest with other settings than the default ones.
+    n_jobs : int, optional
+        The forest's threads.
+    random_state : int, RandomState or None
+        The forest's seed. These two replace the settings of `forest` unless they are None.
+
+    Attributes
+    ----------
+    design_, forest_, gblup_ : the fitted parts
+    lines_, environments_ : Index
+        Those of the training records, sorted.
+    shapes_ : list of MeanShape
+        For a known line, a new line, a known line in a new environment, and both new.
+    """
+
+    __metadata_request__fit: ClassVar = {"exposure": True}
+    __metadata_request__predict: ClassVar = {"exposure": True}
+
+    def __init__(
+        self,
+        genotypes: Any = None,
+        kinship: Any = None,
+        *,
+        features: str = "root",
+        forest: HurdleForestRegressor | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.genotypes = genotypes
+        self.kinship = kinship
+        self.features = features
+        self.forest = forest
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> Self:
+        """Fit on records, with counts y of shape (n_records,)."""
+        check_counts(y, len(check_records(X)))
+        records, counts, weight, exposures = check_training(X, y, sample_weight, exposure)
+        self.design_ = GenomicDesign(self.genotypes, self.kinship, features=self.features)
+        self.gblup_ = GBLUPRegressor(
+            self.genotypes, self.kinship, kernels=KERNELS, interaction=True, scale_environments=True
+        ).fit(records, counts, weight, exposures)
+        self.forest_ = self._make_forest().fit(
+            self.design_.fit(records).transform(records),
+            counts,
+            sample_weight=None if sample_weight is None else weight,
+            exposure=exposures,
+        )
+        self.lines_, self.environments_ = self.gblup_.lines_, self.gblup_.environments_
+        self.shapes_ = [
+            fit_mean_shape(counts, mean, sample_weight=weight)
+            for mean in self._held_out(records, exposures)
+        ]
+        return self
+
+    def predict(self, X: MatrixLike, exposure: ArrayLike | None = None) -> Floats:
+        """Predict each record's mean count. A new environment is the average of the known ones."""
+        check_is_fitted(self)
+        records = check_records(X)
+        kernel = np.maximum(self.gblup_.predict(records, exposure), 0)
+        return (kernel + self._predict_forest(records, exposure)) / 2
+
+    def predict_distribution(
+        self, X: MatrixLike, exposure: ArrayLike | None = None
+    ) -> CountDistribution:
+        """Predict each record's whole law. Its mean is what `predict` returns."""
+        mean, records = self.predict(X, exposure), check_records(X)
+        new_line = ~records["line"].isin(self.lines_).to_numpy()
+        new_env = ~records["env"].isin(self.environments_).to_numpy()
+        cases, case = np.unique(new_line + 2 * new_env, return_inverse=True)
+        shapes = [self.shapes_[number] for number in cases]
+        laws = mean_distribution(shapes, np.repeat(mean[:, None], len(shapes), axis=1))
+        return laws[np.arange(len(mean)), case]
+
+    def predict_zero_proba(self, X: MatrixLike, exposure: ArrayLike | None = None) -> Floats:
+        """Predict the probability of a zero."""
+        return self.predict_distribution(X, exposure).pmf(0)
+
+    def add_lines(self, *, genotypes: Any = None, kinship: Any = None) -> Self:
+        """Make further lines known to the fitted model, as `GBLUPRegressor.add_lines` does."""
+        check_is_fitted(self)
+        self.gblup_.add_lines(genotypes=genotypes, kinship=kinship)
+        self.design_.add_lines(genotypes=genotypes, kinship=kinship)
+        return self
+
+    def _make_forest(self) -> HurdleForestRegressor:
+        forest = HurdleForestRegressor() if self.forest is None else clone(self.forest)
+        own = {"n_jobs": self.n_jobs, "random_state": self.random_state}
+        given = {name: value for name, value in own.items() if value is not None}
+        return forest.set_params(prediction="mean", oob_score=True, **given)
+
+    def _predict_forest(self, records: pd.DataFrame, exposure: ArrayLike | None) -> Floats:
+        """A tree cannot average over environments by itself, so ask it about each of them."""
+        new = ~records["env"].isin(self.environments_).to_numpy()
+        repeats = np.where(new, len(self.environments_), 1)
+        rows = np.repeat(np.arange(len(records)), repeats)
+        asked = records.iloc[rows].reset_index(drop=True)
+        asked.loc[new[rows], "env"] = np.tile(self.environments_, new.sum())
+        exposures = None if exposure is None else np.broadcast_to(exposure, len(records))[rows]
+        predicted = self.forest_.predict(self.design_.transform(asked), exposure=exposures)
+        return np.bincount(rows, predicted) / repeats
+
+    def _held_out(self, records: pd.DataFrame, exposures: Floats | None) -> list[Floats]:
+        """Predict the training records as if they were new, in each of the ways of `shapes_`.
+
+        A forest's out-of-bag predictions have seen the line. So for new lines the kernel model,
+        which can leave a line out exactly, stands in for the blend.
+        """
+        factor = 1.0 if exposures is None else exposures
+        without_cell, without_line = self.gblup_._held_out(records)
+        env = self.gblup_.encoder_.environment_codes(records)
+        level, scale = self.gblup_.environment_effects_.to_numpy(), self.gblup_.scales_
+        elsewhere = [
+            _mean_of_others(level)[env]
+            + (rate - level[env]) * (_mean_of_others(scale) / scale)[env]
+            for rate in (without_cell, without_line)
+        ]
+        means = [factor * np.maximum(rate, 0) for rate in (without_cell, without_line, *elsewhere)]
+        means[0] = (means[0] + self.forest_.oob_prediction_) / 2
+        return means
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+def _mean_of_others(values: Floats) -> Floats:
+    return (values.sum() - values) / (len(values) - 1) if len(values) > 1 else values

@@ -1,0 +1,126 @@
+"""From records to the predictors of a genomic model."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from zaptree._indexed import IndexedMatrix
+from zaptree._typing import MatrixLike
+from zaptree._validation import check_option
+from zaptree.genomics._kinship import FACTORS, kinship_factor
+from zaptree.genomics._panel import MarkerPanel, PanelMixin
+from zaptree.genomics._predictors import RecordEncoder, check_records, indicators
+
+# Factors are rounded to this share of their scale, so that a tree never splits on rounding error.
+FACTOR_GRID = 2.0**-30
+
+
+class GenomicDesign(PanelMixin, TransformerMixin, BaseEstimator):
+    """Turns records into environment indicators, covariates, line features and G×E columns.
+
+    X is a DataFrame with the column `line`, usually `env`, and any covariates.
+
+    Parameters
+    ----------
+    genotypes : Genotypes, or anything that `read_genotypes` takes
+    kinship : DataFrame, or anything that `read_kinship` takes
+        Without it, the factors are those of VanRaden's kinship from `genotypes`.
+    features : {"root", "cholesky", "eigen", "markers"}
+        A line's row of a factor L with L L' = kinship, or its raw markers. L is the symmetric
+        square root, the Cholesky factor, or the principal components.
+    interaction : bool
+        Add the line features once for each environment, with zeros outside it.
+
+    Attributes
+    ----------
+    lines_, environments_ : Index
+        Those of the training records, sorted.
+    """
+
+    def __init__(
+        self,
+        genotypes: Any = None,
+        kinship: Any = None,
+        *,
+        features: str = "root",
+        interaction: bool = False,
+    ) -> None:
+        self.genotypes = genotypes
+        self.kinship = kinship
+        self.features = features
+        self.interaction = interaction
+
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
+        """Learn the environments, the covariates' levels and the factor from the records."""
+        check_option(self.features, "features", (*FACTORS, "markers"))
+        check_scalar(self.interaction, "interaction", (bool, np.bool_))
+        records = check_records(X, y)
+        self._make_panel(records, needs_markers=self.features == "markers")
+        self.encoder_ = RecordEncoder(records)
+        self.lines_, self.environments_ = self.panel_.lines, self.encoder_.environments
+        self.projection_: Any = None
+        if isinstance(self.panel_, MarkerPanel) and self.features == "markers":
+            self.line_feature_names_ = self.panel_.genotypes.markers
+            return self
+        self.projection_, columns = kinship_factor(self.panel_.kinship, self.features)
+        self.line_feature_names_ = pd.Index(
+            [
+                f"PC{n + 1}" if self.features == "eigen" else f"line={self.lines_[n]}"
+                for n in columns
+            ]
+        )
+        return self
+
+    def transform(self, X: MatrixLike) -> MatrixLike:
+        """Return an `IndexedMatrix` of shape (n_records, n_features), with each line held once.
+
+        A new environment counts as the average one: it has an equal share of every indicator, and
+        zeros in the G×E columns.
+        """
+        check_is_fitted(self)
+        records = check_records(X)
+        env, n_envs = self.encoder_.environment_codes(records), len(self.environments_)
+        line, lines = pd.factorize(records["line"], sort=True)
+        table = self._line_features(lines)
+        env_table = indicators(np.arange(-1, n_envs), n_envs)
+        blocks = [(env_table.astype(np.result_type(table, np.float32)), env + 1)]
+        if self.encoder_.covariates:
+            blocks.append((self.encoder_.encode_covariates(records), np.arange(len(records))))
+        blocks.append((table, line))
+        blocks += [(table, np.where(env == code, line, -1)) for code in self._interacting()]
+        matrix = IndexedMatrix(blocks)
+        return np.asarray(matrix) if self._makes_dataframes() else matrix
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Return names such as "env=E1", "M17" or "line=L3", and "env=E1:M17" for G×E."""
+        check_is_fitted(self)
+        envs = [f"env={env}" for env in self.environments_]
+        features = list(self.line_feature_names_)
+        crossed = [f"{envs[code]}:{name}" for code in self._interacting() for name in features]
+        return np.array([*envs, *self.encoder_.covariate_names(), *features, *crossed], object)
+
+    def _makes_dataframes(self) -> bool:
+        """Tell whether `set_output` or the global configuration asks for an expanded table."""
+        own = getattr(self, "_sklearn_output_config", {})
+        return own.get("transform", get_config()["transform_output"]) != "default"
+
+    def _interacting(self) -> range:
+        n_envs = len(self.environments_)
+        return range(n_envs if self.interaction and n_envs > 1 else 0)
+
+    def _line_features(self, lines: pd.Index) -> np.ndarray:
+        if isinstance(self.panel_, MarkerPanel) and self.projection_ is None:
+            return self.panel_.marker_features(lines)
+        grid = FACTOR_GRID * 2.0 ** np.round(np.log2(self.panel_.kinship.diagonal().mean()) / 2)
+        return np.round(self.panel_.relate(lines).kinship @ self.projection_ / grid) * grid
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags

@@ -1,0 +1,141 @@
+"""Kinship from markers, and factors of a kinship."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from sklearn.utils import gen_batches
+
+from zaptree._typing import Floats, Ints
+from zaptree.genomics._genotypes import Genotypes
+from zaptree.genomics._matrix import totals
+from zaptree.genomics.readers import read_genotypes
+
+FACTORS = ("root", "cholesky", "eigen")
+MARKERS_PER_BATCH = 2048  # keeps sums of whole dosages exact in float32
+RANK_TOLERANCE = 1e-8  # as a share of the mean of the diagonal
+MAX_NEGATIVE_SHARE = 0.1  # of the eigenvalues' absolute sum; rounding and missing calls give less
+
+
+def vanraden_kinship(genotypes: Any) -> pd.DataFrame:
+    """Return VanRaden's genomic relationship matrix, W W' / (ploidy · Σ p (1 − p)).
+
+    W holds the dosages less their means, and 0 for a missing call. p is the allele frequency.
+
+    Parameters
+    ----------
+    genotypes : Genotypes, or anything that `read_genotypes` takes
+
+    Returns
+    -------
+    DataFrame of shape (n_lines, n_lines)
+    """
+    genotypes = read_genotypes(genotypes)
+    kinship = VanRaden(genotypes, np.arange(len(genotypes.lines))).matrix
+    return pd.DataFrame(kinship, index=genotypes.lines, columns=genotypes.lines)
+
+
+class VanRaden:
+    """The kinship of any lines with some rows of `genotypes`, which set the allele frequencies.
+
+    Products are taken about half the ploidy, and centred afterwards. For whole dosages they are
+    then exact, so neither the order of the markers nor the counted allele changes a single bit.
+    """
+
+    def __init__(self, genotypes: Genotypes, rows: Ints) -> None:
+        self.genotypes, self.rows = genotypes, rows
+        products = np.zeros((len(rows), len(rows)))
+        variances = []
+        for markers in gen_batches(len(genotypes.markers), MARKERS_PER_BATCH):
+            shifted, offsets, called = self._shifted(markers)
+            products += shifted @ shifted.T
+            variances.append((genotypes.ploidy / 4 - offsets**2 / genotypes.ploidy)[called])
+        self.scale = math.fsum(np.concatenate(variances))
+        self.column_means = products.mean(axis=0)
+        self.matrix = self._centre(products) / (self.scale or 1)
+        if not self.matrix.diagonal().max() > 1e-12:
+            raise ValueError(f"No marker differs between the {len(rows)} lines.")
+
+    def relate(self, dosages: np.ndarray) -> tuple[Floats, Floats]:
+        """Return other lines' kinship with these lines, and with themselves."""
+        products, own = np.zeros((len(dosages), len(self.rows))), np.zeros(len(dosages))
+        for markers in gen_batches(dosages.shape[1], MARKERS_PER_BATCH):
+            shifted, offsets, called = self._shifted(markers)
+            others = self._fill(dosages[:, markers], offsets) * called
+            products += others @ shifted.T
+            own += (others**2).sum(axis=1)
+        own += self.column_means.mean() - 2 * products.mean(axis=1)
+        return self._centre(products) / self.scale, own / self.scale
+
+    def _shifted(self, markers: slice) -> tuple[np.ndarray, Floats, np.ndarray]:
+        """Return dosages about half the ploidy, their means, and which markers have any call."""
+        dosages = self.genotypes.values[self.rows, markers]
+        sums, calls = totals(dosages, axis=0)
+        offsets = (sums - calls * self.genotypes.ploidy / 2) / np.maximum(calls, 1)
+        return self._fill(dosages, offsets), offsets, calls > 0
+
+    def _fill(self, dosages: np.ndarray, offsets: Floats) -> np.ndarray:
+        half = self.genotypes.ploidy / 2
+        if dosages.dtype == np.int8:
+            return dosages - np.float32(half)
+        return np.where(np.isnan(dosages), offsets, dosages - np.float64(half))
+
+    def _centre(self, products: Floats) -> Floats:
+        means = products.mean(axis=1, keepdims=True) + self.column_means
+        return products - means + self.column_means.mean()
+
+
+def positive_semidefinite(kinship: Floats) -> Floats:
+    """Return the kinship without the negative eigenvalues that rounding or missing calls leave."""
+    scale = kinship.diagonal().mean()
+    if not scale > 0:
+        raise ValueError("The kinship's diagonal must be positive. Is this a matrix of distances?")
+    jittered = kinship + 1e-3 * RANK_TOLERANCE * scale * np.eye(len(kinship))
+    if not linalg.lapack.dpotrf(jittered, overwrite_a=True)[1]:
+        return kinship
+    values, vectors = linalg.eigh(kinship, driver="evd")
+    if -values[values < 0].sum() > MAX_NEGATIVE_SHARE * np.abs(values).sum():
+        raise ValueError(
+            f"The kinship is far from a covariance matrix: its eigenvalues go from {values[0]:.3g} "
+            f"to {values[-1]:.3g}. Is this a matrix of distances?"
+        )
+    kept = values > -values[0]  # smaller positive ones are the same noise
+    half = vectors[:, kept] * np.sqrt(values[kept])
+    return half @ half.T
+
+
+def kinship_factor(kinship: Floats, kind: str) -> tuple[Floats, Ints]:
+    """Return P such that L = kinship @ P has L L' = kinship, and the number of each column.
+
+    Any other line's row of L is its kinship with these lines times P. A column's number is that of
+    a line, or for the "eigen" factor that of a principal component. The kinship may be singular.
+    """
+    tolerance = RANK_TOLERANCE * kinship.diagonal().mean()
+    values, vectors = linalg.eigh(kinship, driver="evd")
+    kept = np.flatnonzero(values > tolerance)[::-1]
+    values, vectors = values[kept], vectors[:, kept]
+    if kind == "root":
+        return vectors / np.sqrt(values) @ vectors.T, np.arange(len(kinship))
+    if kind == "eigen":
+        signs = np.sign(vectors[np.abs(vectors).round(9).argmax(axis=0), np.arange(len(kept))])
+        return vectors * (signs / np.sqrt(values)), np.arange(len(kept))
+    lower, pivots = _semidefinite_cholesky(kinship, tolerance)
+    return vectors / values @ (vectors.T @ lower), pivots
+
+
+def _semidefinite_cholesky(kinship: Floats, tolerance: float) -> tuple[Floats, Ints]:
+    """Return the Cholesky factor, less the columns of lines that earlier lines determine.
+
+    LAPACK's routine for singular matrices reorders the lines by pivots that rounding can change.
+    """
+    lower = np.zeros_like(kinship)
+    pivots: list[int] = []
+    for line in range(len(kinship)):
+        rank = len(pivots)
+        column = kinship[line:, line] - lower[line:, :rank] @ lower[line, :rank]
+        if column[0] > tolerance:
+            lower[line:, rank] = column / np.sqrt(column[0])
+            pivots.append(line)
+    return lower[:, : len(pivots)], np.array(pivots)

@@ -1,0 +1,229 @@
+"""What a fitted model knows of its training lines, and how it places other lines among them.
+
+Everything is computed from the training lines alone, in the order of their ids. So it makes no
+difference how a file orders its lines, which others it holds, or which file a new line comes from.
+"""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from zaptree._typing import Floats
+from zaptree.genomics._genotypes import Genotypes
+from zaptree.genomics._kernels import Relations
+from zaptree.genomics._kinship import VanRaden, positive_semidefinite
+from zaptree.genomics._matrix import totals
+from zaptree.genomics._report import name_some
+from zaptree.genomics.readers import read_genotypes, read_kinship
+
+MAX_DISAGREEMENT = 0.2  # between two files' calls for one line; more means another line
+MIN_KINSHIP_CORRELATION = 0.9  # between two files' kinship of the training lines
+ADD_LINES = " Give a fitted model further lines with add_lines."
+
+
+def _require_lines(lines: pd.Index, known: pd.Index, source: str, advice: str = "") -> None:
+    absent = lines.difference(known)
+    if len(absent):
+        raise ValueError(
+            f"{len(absent)} of {len(lines)} lines are not in the {source}: {name_some(absent)}. "
+            f"Its ids look like {name_some(known, 2)}.{advice}"
+        )
+
+
+class MarkerPanel:
+    """Lines known by their markers."""
+
+    source = "genotypes"
+
+    def __init__(self, genotypes: Any, lines: pd.Index) -> None:
+        self.lines, self.genotypes = lines, read_genotypes(genotypes)
+        _require_lines(lines, self.genotypes.lines, self.source)
+        self.rows = self.genotypes.lines.get_indexer(lines)
+        self.added: list[Genotypes] = []
+
+    @cached_property
+    def vanraden(self) -> VanRaden:
+        return VanRaden(self.genotypes, self.rows)
+
+    @property
+    def kinship(self) -> Floats:
+        return self.vanraden.matrix
+
+    def add(self, genotypes: Any) -> None:
+        aligned = read_genotypes(genotypes).align(self.genotypes)
+        clashes = [
+            line
+            for line in aligned.lines.intersection(self.lines)
+            if _disagreement(aligned, self.genotypes, line) > MAX_DISAGREEMENT
+        ]
+        if clashes:
+            raise ValueError(
+                f"The new genotypes of {name_some(clashes)} differ from those of the training "
+                f"lines with these ids at over {MAX_DISAGREEMENT:.0%} of the markers. Give new "
+                "lines ids of their own, and code both files' alleles alike."
+            )
+        self.added.append(aligned)
+
+    def dosages(self, lines: pd.Index) -> np.ndarray:
+        """Return the lines' markers, from the newest file unless they are training lines."""
+        sources = [self.genotypes, *self.added]
+        known = self.genotypes.lines.append([source.lines for source in self.added])
+        _require_lines(lines, known, self.source, ADD_LINES)
+        source_of_line = np.zeros(len(lines), int)
+        for number, source in enumerate(sources):
+            source_of_line[lines.isin(source.lines) & ~lines.isin(self.lines)] = number
+        if not source_of_line.any():
+            return self.genotypes.values[self.genotypes.lines.get_indexer(lines)]
+        used = np.unique(source_of_line)
+        dtype = np.result_type(*(sources[number].values for number in used))
+        table = np.empty((len(lines), len(self.genotypes.markers)), dtype)
+        for number in used:
+            source, chosen = sources[number], source_of_line == number
+            table[chosen] = source.values[source.lines.get_indexer(lines[chosen])]
+        return table
+
+    def marker_features(self, lines: pd.Index) -> np.ndarray:
+        """Like `dosages`, but with no NaN for a model that met none in training."""
+        table = self.dosages(lines)
+        if table.dtype.kind == "f" and not lines.isin(self.lines).all():
+            sums, calls = totals(self.genotypes.values[self.rows], axis=0)
+            if (calls == len(self.rows)).all():
+                np.copyto(table, sums / calls, where=np.isnan(table))
+        return table
+
+    def relate(self, lines: pd.Index) -> Relations:
+        return _relations(self, lines)
+
+    def relate_new(self, lines: pd.Index) -> tuple[Floats, Floats]:
+        return self.vanraden.relate(self.dosages(lines))
+
+
+def _disagreement(first: Genotypes, second: Genotypes, line: str) -> float:
+    calls = [source.values[source.lines.get_loc(line)] for source in (first, second)]
+    gap = np.abs(calls[0] - calls[1])
+    return (gap > 0.5).sum() / max((gap >= 0).sum(), 1)
+
+
+class KinshipPanel:
+    """Lines known by the user's kinship matrix."""
+
+    source = "kinship"
+
+    def __init__(self, kinship: Any, lines: pd.Index) -> None:
+        table = read_kinship(kinship)
+        _require_lines(lines, table.index, self.source)
+        self.lines = lines
+        training, self.other_lines, self.other_kinship, self.other_own = self._parts(table)
+        self.kinship = positive_semidefinite(training)
+
+    def add(self, kinship: Any) -> None:
+        table = read_kinship(kinship)
+        advice = " A new kinship must hold the training lines too, as it places lines among them."
+        _require_lines(self.lines, table.index, self.source, advice)
+        training, lines, cross, own = self._parts(table)
+        if not np.allclose(positive_semidefinite(training), self.kinship, rtol=1e-9, atol=0):
+            cross, own = self._rebase(training, cross, own)
+        kept = ~self.other_lines.isin(lines)
+        self.other_lines = self.other_lines[kept].append(lines)
+        self.other_kinship = np.vstack([self.other_kinship[kept], cross])
+        self.other_own = np.append(self.other_own[kept], own)
+
+    def relate(self, lines: pd.Index) -> Relations:
+        return _relations(self, lines)
+
+    def relate_new(self, lines: pd.Index) -> tuple[Floats, Floats]:
+        _require_lines(lines, self.lines.append(self.other_lines), self.source, ADD_LINES)
+        rows = self.other_lines.get_indexer(lines)
+        return self.other_kinship[rows], self.other_own[rows]
+
+    def _parts(self, table: pd.DataFrame) -> tuple[Floats, pd.Index, Floats, Floats]:
+        others = table.index.difference(self.lines)
+        matrix = table.to_numpy(float)
+        inside, outside = table.index.get_indexer(self.lines), table.index.get_indexer(others)
+        cross = matrix[np.ix_(outside, inside)]
+        return matrix[np.ix_(inside, inside)], others, cross, matrix[outside, outside]
+
+    def _rebase(self, training: Floats, cross: Floats, own: Floats) -> tuple[Floats, Floats]:
+        """Express a kinship in this one's origin and scale.
+
+        A kinship that is computed again with more lines has other allele frequencies. They move
+        its origin and change its scale, and the training lines show by how much.
+        """
+        old, new = _centred(self.kinship, self.kinship), _centred(training, training)
+        correlation = np.vdot(old, new) / (np.linalg.norm(old) * np.linalg.norm(new) or 1)
+        if correlation < MIN_KINSHIP_CORRELATION:
+            raise ValueError(
+                "The new kinship disagrees with the first on the training lines: their correlation "
+                f"is {correlation:.2f}. Compute both in one way, or fit again on the new one."
+            )
+        scale = np.vdot(old, new) / np.vdot(new, new)
+        centred = scale * _centred(cross, training)
+        own = scale * (own - 2 * cross.mean(axis=1) + training.mean())
+        grand, means = self.kinship.mean(), self.kinship.mean(axis=0)
+        # Each new line's mean kinship with the training lines, less the grand mean.
+        offsets = centred @ linalg.lstsq(old, means - grand, cond=1e-8)[0]
+        return centred + offsets[:, None] + means, own + 2 * offsets + grand
+
+
+def _centred(cross: Floats, training: Floats) -> Floats:
+    return cross - cross.mean(axis=1, keepdims=True) - training.mean(axis=0) + training.mean()
+
+
+def _relations(panel: MarkerPanel | KinshipPanel, lines: pd.Index) -> Relations:
+    position = panel.lines.get_indexer(lines)
+    kinship, own = panel.kinship[position], panel.kinship.diagonal()[position]
+    if (position < 0).any():
+        kinship[position < 0], own[position < 0] = panel.relate_new(lines[position < 0])
+    return Relations(kinship, own, position)
+
+
+class RecordsMixin:
+    """Marks an estimator whose X is a DataFrame of records, not a matrix of numbers."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        return tags
+
+
+class PanelMixin(RecordsMixin):
+    """For estimators with the parameters `genotypes` and `kinship`."""
+
+    genotypes: Any
+    kinship: Any
+    panel_: MarkerPanel | KinshipPanel
+
+    def _make_panel(self, records: pd.DataFrame, *, needs_markers: bool = False) -> None:
+        lines = pd.Index(records["line"].unique()).sort_values()
+        if self.kinship is not None and not needs_markers:
+            self.panel_ = KinshipPanel(self.kinship, lines)
+        elif self.genotypes is not None:
+            self.panel_ = MarkerPanel(self.genotypes, lines)
+        else:
+            needed = "genotypes= for raw markers" if needs_markers else "genotypes= or kinship="
+            raise ValueError(f"{type(self).__name__} needs {needed}.")
+
+    def add_lines(self, *, genotypes: Any = None, kinship: Any = None) -> Self:
+        """Make further lines known to the fitted model, which is not fitted again.
+
+        Parameters
+        ----------
+        genotypes : Genotypes, or anything that `read_genotypes` takes
+            For a model fitted on genotypes. The markers are aligned by id and allele.
+        kinship : DataFrame, or anything that `read_kinship` takes
+            For a model fitted on a kinship. It must hold the training lines too. Its origin and
+            scale may differ from the first one's, as they do when it is computed again.
+        """
+        check_is_fitted(self)
+        source = {"genotypes": genotypes, "kinship": kinship}[self.panel_.source]
+        if source is None:
+            name = self.panel_.source
+            raise ValueError(f"This model was fitted on {name}, so new lines need {name}= too.")
+        self.panel_.add(source)
+        return self

@@ -1,0 +1,146 @@
+"""Records as the genomic estimators take them: a line, an environment and covariates."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_consistent_length, column_or_1d
+
+from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree._validation import check_exposure, check_weights, refuse
+from zaptree.genomics._ids import as_ids
+from zaptree.genomics._report import name_some
+
+ONLY_ENVIRONMENT = "all"
+MAX_LEVELS = 5000  # of a text covariate; more means a column of plot ids
+
+
+def column_names(table: Any) -> list:
+    return list(getattr(table, "columns", ()))
+
+
+def labels_of(column: ArrayLike, name: str) -> pd.Index:
+    """Return ids as text, as the readers do, and refuse a missing one."""
+    labels = _as_labels(column)
+    refuse(labels == "", np.asarray(column), name, f"Every record needs its {name}")
+    return labels
+
+
+def _as_labels(column: ArrayLike) -> pd.Index:
+    codes, distinct = pd.factorize(np.asarray(column), use_na_sentinel=False)
+    return as_ids(distinct)[codes]
+
+
+def check_records(X: MatrixLike, y: ArrayLike | None = None) -> pd.DataFrame:
+    """Return X as a pandas DataFrame: `line` and `env` as text, and then the covariates."""
+    names = column_names(X)
+    if "line" not in names:
+        found = f"has the columns {name_some(names)}" if names else f"is a {type(X).__name__}"
+        raise ValueError(f"X must be a DataFrame of records with a column 'line', but it {found}.")
+    if len(set(names)) < len(names):
+        raise ValueError(f"X has the column {max(names, key=names.count)!r} more than once.")
+    if not len(X):
+        raise ValueError("X has no records.")
+    if not isinstance(X, pd.DataFrame):
+        X = pd.DataFrame({name: np.asarray(X[name]) for name in names})
+    records = X.drop(columns=["line", "env"], errors="ignore").reset_index(drop=True)
+    if y is not None:
+        _refuse_response(records, np.asarray(y))
+    records.insert(0, "env", labels_of(X["env"], "env") if "env" in names else ONLY_ENVIRONMENT)
+    records.insert(0, "line", labels_of(X["line"], "line"))
+    return records
+
+
+def check_training(
+    X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, exposure: ArrayLike | None
+) -> tuple[pd.DataFrame, Floats, Floats, Floats | None]:
+    """Return the records, y, weights and exposure in a canonical order, without weights of zero."""
+    records = check_records(X, y)
+    response = column_or_1d(y, dtype=np.float64, warn=True)
+    check_consistent_length(records, response)
+    refuse(~np.isfinite(response), response, "y", "Every record needs a finite response")
+    weights = check_weights(sample_weight, len(records))
+    exposures = check_exposure(exposure, len(records))
+    keys = [weights, response] if exposures is None else [exposures, weights, response]
+    keys += [pd.factorize(records[name], sort=True)[0] for name in records.columns[::-1]]
+    order = np.lexsort(keys)
+    order = order[weights[order] > 0]
+    records = records.iloc[order].reset_index(drop=True)
+    return records, response[order], weights[order], None if exposures is None else exposures[order]
+
+
+def _refuse_response(covariates: pd.DataFrame, y: np.ndarray) -> None:
+    if y.dtype.kind not in "biuf" or y.shape[:1] != (len(covariates),):
+        return  # for the estimator's own check of y
+    for name, column in covariates.select_dtypes("number").items():
+        values = column.to_numpy(float, na_value=np.nan)
+        for response in y.reshape(len(y), -1).T:
+            if column.nunique() > 1 and np.array_equal(values, response, equal_nan=True):
+                raise ValueError(
+                    f"The column {name!r} of X is the response. Every column besides 'line' and "
+                    "'env' is used as a covariate, so leave the traits out of X."
+                )
+
+
+class RecordEncoder:
+    """Turns environments and covariates into numbers.
+
+    Text becomes an indicator for each level. A level that was not there at fitting, or a missing
+    one, gets an equal share of every indicator, which stands for the average level. A missing
+    number becomes the median.
+    """
+
+    def __init__(self, records: pd.DataFrame) -> None:
+        self.environments = pd.Index(records["env"].unique()).sort_values()
+        self.covariates = list(records.columns[2:])
+        self.levels: dict[str, pd.Index] = {}
+        self.medians: dict[str, float] = {}
+        for name in self.covariates:
+            column = records[name]
+            if column.isna().all():
+                raise ValueError(f"The covariate {name!r} is missing in every record.")
+            if pd.api.types.is_numeric_dtype(column):
+                self.medians[name] = float(np.nanmedian(_numbers(column)))
+                continue
+            self.levels[name] = _as_labels(column).unique().difference([""]).sort_values()
+            if len(self.levels[name]) > MAX_LEVELS:
+                raise ValueError(
+                    f"The covariate {name!r} is text with {len(self.levels[name])} different "
+                    f"values; the limit is {MAX_LEVELS}. Convert it to numbers, or drop it."
+                )
+
+    def covariate_names(self) -> list[str]:
+        names = []
+        for name in self.covariates:
+            names += [f"{name}={x}" for x in self.levels[name]] if name in self.levels else [name]
+        return list(map(str, names))
+
+    def environment_codes(self, records: pd.DataFrame) -> Ints:
+        """Return each record's environment, or -1 for a new one."""
+        return self.environments.get_indexer(pd.Index(records["env"]))
+
+    def encode_covariates(self, records: pd.DataFrame) -> Floats:
+        absent = [name for name in self.covariates if name not in records]
+        if absent:
+            raise ValueError(f"X lacks the covariates {name_some(absent)}, which fit was given.")
+        columns = [np.empty((len(records), 0))]
+        for name in self.covariates:
+            if name in self.levels:
+                codes = self.levels[name].get_indexer(_as_labels(records[name]))
+                columns.append(indicators(codes, len(self.levels[name])))
+            else:
+                columns.append(np.nan_to_num(_numbers(records[name]), nan=self.medians[name]))
+        return np.column_stack(columns)
+
+
+def indicators(codes: Ints, n_levels: int) -> Floats:
+    """Return a column for each level. The code -1 stands for the average of the levels."""
+    return np.where(codes[:, None] < 0, 1 / n_levels, codes[:, None] == np.arange(n_levels))
+
+
+def _numbers(column: pd.Series) -> Floats:
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    bad = ~np.isfinite(values) & column.notna().to_numpy()
+    refuse(bad, column.to_numpy(), str(column.name), "This covariate must hold finite numbers")
+    return values

@@ -1,0 +1,15 @@
+"""Cross-validation as breeders do it: schemes, baselines, and comparisons of models."""
+
+from zaptree.model_selection._baselines import EnvironmentMeanRegressor, LineMeanRegressor
+from zaptree.model_selection._evaluate import Evaluation, evaluate
+from zaptree.model_selection._splitters import CV0, CV1, CV2
+
+__all__ = [
+    "CV0",
+    "CV1",
+    "CV2",
+    "EnvironmentMeanRegressor",
+    "Evaluation",
+    "LineMeanRegressor",
+    "evaluate",
+]

@@ -1,0 +1,246 @@
+"""Many models and traits on the same folds."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_scalar
+
+from zaptree._typing import Floats, Ints
+from zaptree._validation import check_exposure, refuse, refuse_text
+from zaptree.genomics import GenomicDesign, Trial
+from zaptree.genomics._report import name_some
+from zaptree.model_selection import _summaries
+from zaptree.model_selection._baselines import EnvironmentMeanRegressor, LineMeanRegressor
+from zaptree.model_selection._fold import Study, Tables, split_records
+from zaptree.model_selection._models import prepare_model
+from zaptree.model_selection._runner import Task, run_tasks
+from zaptree.model_selection._splitters import CV1, CV2
+
+BASELINES = {"environment-mean": EnvironmentMeanRegressor, "line-mean": LineMeanRegressor}
+PREDICTION_COLUMNS = [
+    *("model", "trait", "line", "env", "fold", "observed", "predicted"),
+    *("p_zero", "lower", "upper", "log_score", "record"),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The tidy tables that `evaluate` returns. Folds count from 1.
+
+    Attributes
+    ----------
+    predictions : DataFrame
+        model, trait, line, env, fold, observed, predicted; p_zero, lower, upper and log_score,
+        which are NaN for a model without a distribution; and record, the row of
+        `trial.phenotypes`.
+    metrics : DataFrame
+        model, trait, scope, env, metric, value, standard_error, n_folds. The scope is
+        "environment" (the one in env), "within" (the mean over environments) or "pooled".
+    fold_metrics : DataFrame
+        The values behind `metrics`, for each fold.
+    differences : DataFrame
+        model, other, trait, scope, metric, difference (model less other), standard_error, n_folds,
+        p_value.
+    importances : DataFrame
+        model, trait, part, feature, importance, standard_error, n_folds.
+    """
+
+    predictions: pd.DataFrame
+    metrics: pd.DataFrame
+    fold_metrics: pd.DataFrame
+    differences: pd.DataFrame
+    importances: pd.DataFrame
+
+
+def evaluate(
+    models: Mapping[str, Any],
+    trial: Trial,
+    traits: str | Sequence[str],
+    *,
+    cv: Any = None,
+    design: GenomicDesign | None = None,
+    covariates: str | Sequence[str] = (),
+    exposure: str | None = None,
+    multi_trait: Collection[str] = (),
+    per_environment: bool = False,
+    importance: bool = False,
+    confidence: float = 0.9,
+    cache: str | os.PathLike | None = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    random_state: int = 0,
+) -> Evaluation:
+    """Cross-validate models on a trial, beside an environment-mean and a line-mean baseline.
+
+    Parameters
+    ----------
+    models : mapping from names to regressors
+        Any scikit-learn regressors, pipelines and searches. Genomic estimators get the records,
+        and the trial's genotypes and kinship unless they have their own. Others get the matrix of
+        `design`.
+    trial : Trial
+    traits : str or sequence of str
+        Columns of `trial.phenotypes`. Missing cells are left out.
+    cv : splitter, int, or iterable of (train, test) positions in `trial.phenotypes`
+        By default, five folds (or so many) of CV2; of CV1 if no line is in two environments or if
+        `per_environment` is set. A splitter that takes groups gets the lines.
+    design : GenomicDesign, optional
+        By default `GenomicDesign()`.
+    covariates : str or sequence of str
+        Further columns of `trial.phenotypes` to predict from.
+    exposure : str, optional
+        A column of `trial.phenotypes`, for the models that take exposure.
+    multi_trait : collection of str
+        The names of models that get all traits at once, with NaN in the missing cells.
+    per_environment : bool
+        Fit one model for each environment, on that environment's records alone.
+    importance : bool
+        Also compute the forests' importances: `oob_importance`, or else `feature_importances_`.
+    confidence : float
+        Of the intervals from lower to upper.
+    cache : path, optional
+        A folder for finished folds. One is used again only if its data and settings are the same.
+    n_jobs : int, optional
+        Folds to run at once. Other backends are chosen with `joblib.parallel_config`.
+    progress : bool
+        Show a progress bar.
+    random_state : int
+        Seeds the default folds, and every model whose own `random_state` is None.
+    """
+    if not isinstance(trial, Trial):
+        raise TypeError(f"trial must be a zaptree.genomics.Trial, not {type(trial).__name__}.")
+    if not isinstance(models, Mapping):
+        raise TypeError("models must map names to regressors, as in {'gblup': GBLUPRegressor()}.")
+    check_scalar(confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="neither")
+    check_scalar(random_state, "random_state", Integral, min_val=0)
+    table = trial.phenotypes
+    traits, covariates = _listed(traits), _listed(covariates)
+    _check_columns(table, traits, covariates, _listed(exposure or ()))
+    _require(_listed(multi_trait), list(models), "model")
+    responses = pd.DataFrame({trait: _response(table, trait) for trait in traits})
+    study = Study(
+        table[["line", "env", *covariates]],
+        None if exposure is None else check_exposure(table[exposure], len(table)),
+        per_environment,
+        importance,
+        confidence,
+        random_state,
+    )
+    folds = _make_folds(cv, study)
+    named = {**models, **{name: make() for name, make in BASELINES.items() if name not in models}}
+    prepared = {
+        name: prepare_model(model, design, trial, random_state) for name, model in named.items()
+    }
+    tasks = [
+        Task(name, together, fold)
+        for name in prepared
+        for together in ([tuple(traits)] if name in _listed(multi_trait) else zip(traits))
+        for fold in range(len(folds))
+    ]
+    arguments = {
+        task: (
+            prepared[task.model],
+            study,
+            responses[list(task.traits)].to_numpy(),
+            *folds[task.fold],
+        )
+        for task in tasks
+    }
+    results = run_tasks(arguments, cache, n_jobs, progress)
+    tested = np.concatenate([test for _, test in folds])
+    return _assemble(results, study, responses, repeats=len(tested) / len(np.unique(tested)))
+
+
+def _listed(names: str | Collection[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
+def _require(names: list[str], known: list[str], kind: str) -> None:
+    for name in names:
+        if name not in known:
+            nearest = get_close_matches(str(name), map(str, known), n=5, cutoff=0)
+            raise ValueError(f"There is no {kind} {name!r}. The nearest: {name_some(nearest)}.")
+
+
+def _check_columns(
+    table: pd.DataFrame, traits: list[str], covariates: list[str], exposure: list[str]
+) -> None:
+    if not traits:
+        raise ValueError("Name at least one trait.")
+    columns = list(table.columns.drop(["line", "env"]))
+    _require([*traits, *covariates, *exposure], columns, "trait or covariate")
+    both = [trait for trait in traits if trait in (*covariates, *exposure)]
+    if both:
+        raise ValueError(f"{name_some(both)} cannot be both a trait and a predictor of it.")
+
+
+def _response(table: pd.DataFrame, trait: str) -> Floats:
+    refuse_text(table[[trait]], "A trait")
+    values = pd.to_numeric(table[trait]).to_numpy(float, na_value=np.nan)
+    refuse(np.isinf(values), values, trait, "A trait cannot be infinity")
+    if np.isnan(values).all():
+        raise ValueError(f"The trait {trait!r} is missing in every record.")
+    return values
+
+
+def _make_folds(cv: Any, study: Study) -> list[tuple[Ints, Ints]]:
+    if cv is None or isinstance(cv, Integral):
+        connected = study.records.groupby("line")["env"].nunique().max() > 1
+        scheme = CV2 if connected and not study.per_environment else CV1
+        cv = scheme(5 if cv is None else int(cv), random_state=study.random_state)
+    positions = np.arange(len(study.records))
+    folds = [
+        (positions[train], positions[test])
+        for train, test in split_records(check_cv(cv), study.records)
+    ]
+    if not folds:
+        raise ValueError("cv gave no folds. A generator of folds can be used only once.")
+    for number, (train, test) in enumerate(folds, 1):
+        if np.isin(test, train).any():
+            raise ValueError(f"Fold {number} trains on records that it tests.")
+    return folds
+
+
+def _assemble(
+    results: dict[Task, Tables], study: Study, responses: pd.DataFrame, repeats: float
+) -> Evaluation:
+    def gather(name: str, columns: list[str]) -> pd.DataFrame:
+        tables = [
+            tables[name]
+            .query(f"output == {output}")
+            .assign(model=task.model, trait=trait, fold=task.fold + 1)
+            for task, tables in results.items()
+            if len(tables[name])
+            for output, trait in enumerate(task.traits)
+        ]
+        stacked = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        return stacked.reindex(columns=columns)
+
+    predictions = gather("predictions", PREDICTION_COLUMNS)
+    if predictions.empty:
+        raise ValueError("No test fold holds a record in which a trait is observed.")
+    record = predictions["record"].to_numpy()
+    predictions[["line", "env"]] = (
+        study.records[["line", "env"]].iloc[record].reset_index(drop=True)
+    )
+    trait = responses.columns.get_indexer(pd.Index(predictions["trait"]))
+    predictions["observed"] = responses.to_numpy()[record, trait]
+    by_fold = _summaries.fold_metrics(predictions)
+
+    keys = _summaries.IMPORTANCE_KEYS
+    importances = gather("importances", [*keys, "fold", "importance"])
+    importances = importances.groupby([*keys, "fold"], sort=False, as_index=False).mean()
+    return Evaluation(
+        predictions,
+        _summaries.over_folds(by_fold, _summaries.METRIC_KEYS, "value", repeats),
+        by_fold,
+        _summaries.paired_differences(by_fold, repeats),
+        _summaries.over_folds(importances, keys, "importance", repeats),
+    )

@@ -1,0 +1,181 @@
+"""One model on one fold: the unit of work that is sent to a worker, and cached."""
+
+from dataclasses import dataclass
+from inspect import signature
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
+
+from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree.metrics import log_score
+
+Tables = dict[str, pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Study:
+    """What the folds of an evaluation share."""
+
+    records: pd.DataFrame  # line, env and covariates
+    exposure: Floats | None
+    per_environment: bool
+    importance: bool
+    confidence: float
+    random_state: int
+
+
+@dataclass(frozen=True)
+class Training:
+    """The training side of a fold. A model's fit sees nothing else."""
+
+    records: pd.DataFrame
+    y: Floats
+    exposure: Floats | None
+    groups: Ints | None
+    random_state: int
+
+
+def run_fold(model: Any, study: Study, y: Floats, train: Ints, test: Ints) -> Tables:
+    """Return the tables "predictions" and "importances". y has a column for each trait.
+
+    In both, `output` is the trait's column in y.
+    """
+    observed = np.isfinite(y).sum(axis=1) > 0
+    train, test = train[observed[train]], test[observed[test]]
+    scope = study.records["env"].to_numpy() if study.per_environment else np.zeros(len(y))
+    predictions, importances = [], []
+    # The number of BLAS threads changes rounding, and it differs between joblib's backends.
+    with threadpool_limits(1, user_api="blas"):
+        for name in np.unique(scope[test]):
+            fitting, testing = train[scope[train] == name], test[scope[test] == name]
+            if not len(fitting):
+                where = f" in the environment {name!r}" if study.per_environment else ""
+                raise ValueError(f"The fold leaves no record to train on{where}.")
+            training = _training(study, y, fitting, testing)
+            steps, X = _fit(clone(model), training.records, training)
+            predictions.append(_predict(steps, study, y, testing))
+            if study.importance:
+                importances += _importance(steps, X, training)
+    return {"predictions": _stack(predictions), "importances": _stack(importances)}
+
+
+def split_records(cv: Any, records: pd.DataFrame) -> list[tuple[Ints, Ints]]:
+    """Run any splitter on records. One that takes groups gets the lines."""
+    if takes_groups(cv):
+        return list(cv.split(records, groups=records["line"].to_numpy()))
+    return list(cv.split(records))
+
+
+def takes_groups(cv: Any) -> bool:
+    has_routing = hasattr(cv, "get_metadata_routing")
+    return has_routing and bool(cv.get_metadata_routing().consumes("split", ["groups"]))
+
+
+def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _training(study: Study, y: Floats, train: Ints, test: Ints) -> Training:
+    """Group the training records by what the fold holds out, so that tuning has the same task."""
+    groups = None
+    for unit in (["line"], ["line", "env"]):
+        codes = study.records.groupby(unit).ngroup().to_numpy(np.intp)
+        if not np.isin(codes[test], codes[train]).any():
+            groups = codes[train] if len(set(codes[train])) < len(train) else None
+            break
+    return Training(
+        study.records.iloc[train].reset_index(drop=True),
+        y[train, 0] if y.shape[1] == 1 else y[train],
+        None if study.exposure is None else study.exposure[train],
+        groups,
+        study.random_state,
+    )
+
+
+def _accepted(method: Any, **values: Any) -> dict[str, Any]:
+    names = signature(method).parameters
+    return {name: value for name, value in values.items() if name in names and value is not None}
+
+
+def _fit(model: Any, X: MatrixLike, training: Training) -> tuple[list, MatrixLike]:
+    """Return the fitted steps, and the last one's input.
+
+    Pipelines and searches are taken apart, as they would keep groups, exposure and distributions
+    from the model inside.
+    """
+    if isinstance(model, Pipeline):
+        *head, last = (step for _, step in model.steps if step not in (None, "passthrough"))
+        for step in head:
+            X = step.fit_transform(X, training.y)
+        steps, X = _fit(last, X, training)
+        return [*head, *steps], X
+    if isinstance(model, GridSearchCV | RandomizedSearchCV):
+        model.set_params(
+            cv=_inner_folds(model.cv, training), refit=False if model.refit is True else model.refit
+        )
+        best = clone(model.fit(X, training.y).best_params_, safe=False)
+        return _fit(clone(model.estimator).set_params(**best), X, training)
+    if takes_groups(model.get_params(deep=False).get("cv")):
+        model.set_params(cv=split_records(model.cv, training.records))
+    model.fit(
+        X, training.y, **_accepted(model.fit, groups=training.groups, exposure=training.exposure)
+    )
+    return [model], X
+
+
+def _inner_folds(cv: Any, training: Training) -> Any:
+    if cv is not None and not isinstance(cv, Integral):
+        return split_records(cv, training.records) if hasattr(cv, "split") else cv
+    # scikit-learn's default would cut the sorted records into environments.
+    splitter = GroupKFold(cv or 5, shuffle=True, random_state=training.random_state)
+    groups = np.arange(len(training.y)) if training.groups is None else training.groups
+    return list(splitter.split(training.records, groups=groups))
+
+
+def _predict(steps: list, study: Study, y: Floats, test: Ints) -> pd.DataFrame:
+    *head, model = steps
+    X, observed = study.records.iloc[test], y[test].ravel()
+    for step in head:
+        X = step.transform(X)
+    extra = _accepted(
+        model.predict, exposure=None if study.exposure is None else study.exposure[test]
+    )
+    predicted = np.asarray(model.predict(X, **extra), dtype=float).ravel()
+    if predicted.shape != observed.shape or not np.isfinite(predicted).all():
+        raise ValueError("The model must predict one finite number for each record and trait.")
+    record, output = np.divmod(np.arange(observed.size), y.shape[1])
+    table = pd.DataFrame({"record": test[record], "output": output, "predicted": predicted})
+    present = ~np.isnan(observed)
+    if not hasattr(model, "predict_distribution"):
+        return table[present]
+    laws = model.predict_distribution(X, **extra)
+    laws = laws[(record, output)[: len(laws.shape)]][present]
+    lower, upper = laws.interval(study.confidence)
+    scores = log_score(observed[None, present], laws[None], multioutput="raw_values")
+    return table[present].assign(p_zero=laws.pmf(0), lower=lower, upper=upper, log_score=scores)
+
+
+def _importance(steps: list, X: MatrixLike, training: Training) -> list[pd.DataFrame]:
+    *head, model = steps
+    if not hasattr(model, "feature_importances_"):
+        return []
+    names = None
+    for step in head:
+        names = step.get_feature_names_out(names)
+    if hasattr(model, "oob_importance"):
+        table = model.oob_importance(X, training.y)
+    else:
+        values = model.feature_importances_
+        table = pd.DataFrame({"feature": range(len(values)), "part": "all", "importance": values})
+    if "output" not in table:
+        outputs = range(training.y.size // len(training.y))
+        table = _stack([table.assign(output=output) for output in outputs])
+    if names is not None:
+        table["feature"] = names[table.groupby(["output", "part"]).cumcount()]
+    return [table[["output", "part", "feature", "importance"]]]

@@ -1,0 +1,83 @@
+"""From held-out predictions to metrics, differences and importances, with standard errors."""
+
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from zaptree.metrics import maape, pearson, spearman
+
+METRIC_KEYS = ["model", "trait", "scope", "env", "metric"]
+DIFFERENCE_KEYS = ["model", "other", "trait", "scope", "metric"]
+IMPORTANCE_KEYS = ["model", "trait", "part", "feature"]
+
+
+def fold_metrics(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Score each fold: in each environment, averaged over environments, and pooled."""
+    columns = {
+        name: cells.to_numpy(float) for name, cells in predictions.select_dtypes("number").items()
+    }
+
+    def score(keys: list[str]) -> pd.DataFrame:
+        groups: dict = predictions.groupby(keys, sort=False).indices
+        rows = [
+            (*key, metric, value)
+            for key, chosen in sorted(groups.items(), key=lambda group: group[1][0])
+            for metric, value in _scores({k: v[chosen] for k, v in columns.items()}).items()
+        ]
+        return pd.DataFrame(rows, columns=[*keys, "metric", "value"])
+
+    keys = ["model", "trait", "fold"]
+    by_env = score([*keys, "env"])
+    within = by_env.groupby([*keys, "metric"], sort=False)["value"].mean().reset_index()
+    scopes = {"pooled": score(keys), "within": within, "environment": by_env}
+    table = pd.concat([part.assign(scope=scope) for scope, part in scopes.items()])
+    return table[[*METRIC_KEYS, "fold", "value"]].reset_index(drop=True)
+
+
+def _scores(columns: dict) -> dict[str, float]:
+    observed, predicted = columns["observed"], columns["predicted"]
+    scores = {
+        "spearman": spearman(observed, predicted),
+        "pearson": pearson(observed, predicted),
+        "mae": np.abs(observed - predicted).mean(),
+        "mse": np.square(observed - predicted).mean(),
+        "maape": maape(observed, predicted),
+    }
+    if not np.isnan(columns["log_score"]).any():
+        scores["log_score"] = columns["log_score"].mean()
+        scores["coverage"] = np.mean(
+            (columns["lower"] <= observed) & (observed <= columns["upper"])
+        )
+    return scores
+
+
+def over_folds(table: pd.DataFrame, keys: list[str], column: str, repeats: float) -> pd.DataFrame:
+    """Return the mean of a column over folds, its standard error, and the number of folds.
+
+    Repeats test the same records again, so they do not count as further folds in the error.
+    """
+    groups = table.groupby(keys, sort=False, dropna=False)[column]
+    folds = groups.count()
+    error = groups.std() / (folds / repeats).clip(lower=1) ** 0.5
+    summary = {column: groups.mean(), "standard_error": error, "n_folds": folds}
+    return pd.DataFrame(summary).reset_index()
+
+
+def paired_differences(by_fold: pd.DataFrame, repeats: float) -> pd.DataFrame:
+    """Return each model's metrics less each other model's on the same folds, with a t-test."""
+    keys = ["trait", "scope", "metric", "fold"]
+    overall = by_fold[by_fold["scope"] != "environment"]
+    models = dict(list(overall.groupby("model", sort=False)))
+    pairs = pd.concat(
+        models[model]
+        .merge(models[other], on=keys, suffixes=("", "_other"))
+        .rename(columns={"model_other": "other"})
+        for model, other in permutations(models, 2)
+    )
+    pairs["difference"] = pairs["value"] - pairs["value_other"]
+    table = over_folds(pairs, DIFFERENCE_KEYS, "difference", repeats)
+    t = (table["difference"] / table["standard_error"]).mask(table["difference"] == 0, 0)
+    df = np.maximum(table["n_folds"] / repeats - 1, 1)
+    return table.assign(p_value=2 * stats.t.sf(t.abs(), df))
