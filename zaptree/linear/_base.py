@@ -1,0 +1,168 @@
+"""What every linear model here does with its inputs."""
+
+import inspect
+import traceback
+import warnings
+from dataclasses import dataclass
+from itertools import takewhile
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, assert_all_finite, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from zaptree._indexed import IndexedMatrix
+from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree._validation import (
+    MAX_COUNT,
+    check_counts,
+    check_exposure,
+    check_predict_exposure,
+    check_weights,
+    refuse_text,
+)
+
+LOG_OF_ZERO = -1000.0  # finite, yet its exponential is exactly 0
+
+
+@dataclass
+class Output:
+    """One column of y, on the records that have a count and a weight."""
+
+    name: str
+    records: Ints
+    y: Floats
+    weights: Floats
+    offset: Floats  # log exposure
+
+    @property
+    def shares(self) -> Floats:
+        """The weights, scaled to sum to 1."""
+        return self.weights / self.weights.sum()
+
+
+class LinearCountModel(RegressorMixin, BaseEstimator):
+    """Checks inputs, and forms linear predictors."""
+
+    fit_intercept: bool
+    max_iter: int
+
+    __metadata_request__fit: ClassVar = {"exposure": True}
+    __metadata_request__predict: ClassVar = {"exposure": True}
+    __metadata_request__score: ClassVar = {"exposure": True}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.positive_only = True
+        tags.target_tags.multi_output = True
+        return tags
+
+    def predict(self, X: MatrixLike, exposure: ArrayLike | None = None) -> Floats:
+        raise NotImplementedError
+
+    def score(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return R², averaged over the outputs. NaN cells of a 2-D y are left out."""
+        predicted = self.predict(X, exposure)
+        predicted = predicted.reshape(len(predicted), -1)
+        outputs = _outputs(check_counts(y, len(predicted)), sample_weight, None)
+        scores = [
+            r2_score(output.y, column[output.records], sample_weight=output.weights)
+            for output, column in zip(outputs, predicted.T, strict=True)
+        ]
+        return float(np.mean(scores))
+
+    def _check_fit_inputs(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        exposure: ArrayLike | None,
+    ) -> tuple[MatrixLike, list[Output]]:
+        check_scalar(self.fit_intercept, "fit_intercept", (bool, np.bool_))
+        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        X = self._check_matrix(X, reset=True)
+        counts = check_counts(y, X.shape[0])
+        self._y_is_vector, self._has_exposure = counts.ndim == 1, exposure is not None
+        return X, _outputs(counts, sample_weight, check_exposure(exposure, len(counts)))
+
+    def _check_predict_inputs(
+        self, X: MatrixLike, exposure: ArrayLike | None
+    ) -> tuple[MatrixLike, Floats]:
+        """Return X and the log of the exposure."""
+        check_is_fitted(self, "shapes_")
+        X = self._check_matrix(X, reset=False)
+        checked = check_predict_exposure(
+            exposure, X.shape[0], fitted_with_exposure=self._has_exposure
+        )
+        return X, np.zeros(X.shape[0]) if checked is None else np.log(checked)
+
+    def _check_matrix(self, X: MatrixLike, reset: bool) -> MatrixLike:
+        if isinstance(X, IndexedMatrix):
+            for table, rows in X.blocks:
+                if table.dtype.kind == "f":
+                    assert_all_finite(table[np.unique(rows[rows >= 0])], input_name="X")
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32, np.int8]}
+        try:
+            return validate_data(self, X, reset=reset, **options)
+        except ValueError as error:
+            if "could not convert" in str(error):
+                refuse_text(X, "X")
+            raise
+
+    def _per_output(self, values: Any) -> Any:
+        """Return the only value after a 1-D y, and otherwise all of them."""
+        if self._y_is_vector:
+            return values[0]
+        return values if isinstance(values[0], dict) else np.array(values)
+
+
+def linear_predictor(X: MatrixLike, offset: Floats, coef: Floats, intercept: ArrayLike) -> Floats:
+    """Return X · coef + intercept + offset, with a column for each row of a 2-D `coef`."""
+    if isinstance(X, IndexedMatrix):
+        product, start = np.zeros((len(X), *coef.shape[:-1])), 0
+        for table, rows in X.blocks:
+            part = table @ coef.T[start : start + table.shape[1]]
+            product[rows >= 0] += part[rows[rows >= 0]]
+            start += table.shape[1]
+    else:
+        product = X @ coef.T
+    return ((product + intercept).T + offset).T
+
+
+def bounded_mean(log_mean: Floats) -> Floats:
+    """Return the mean, held to the largest count for rows far outside the training data."""
+    return np.exp(np.minimum(log_mean, np.log(MAX_COUNT)))
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into this package."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    inside = takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    warnings.warn(message, category, stacklevel=1 + len(list(inside)))
+
+
+def _outputs(
+    counts: Floats, sample_weight: ArrayLike | None, exposure: Floats | None
+) -> list[Output]:
+    weights = check_weights(sample_weight, len(counts))
+    offset = np.zeros(len(counts)) if exposure is None else np.log(exposure)
+    outputs = []
+    for number, column in enumerate(counts.reshape(len(counts), -1).T):
+        name = "y" if counts.ndim == 1 else f"column {number} of y"
+        records = np.flatnonzero((weights > 0) & ~np.isnan(column))
+        if not len(records):
+            raise ValueError(f"Every row with a count in {name} has a sample weight of zero.")
+        outputs.append(Output(name, records, column[records], weights[records], offset[records]))
+    return outputs

@@ -1,0 +1,197 @@
+"""Coordinate descent on the quadratic model of one Newton step.
+
+The gradient comes in exact, and only the model's curvature is held in single precision. That
+halves the memory traffic, and the next Newton step corrects the little that it costs.
+"""
+
+from libc.math cimport INFINITY, copysign, fabs, fmax, sqrt
+from scipy.linalg.cython_blas cimport daxpy, saxpy, sdot
+
+import numpy as np
+
+cdef int ONE = 1
+
+
+cdef class Columns:
+    """Chosen columns of the block `table[rows]`, with their part of the quadratic model.
+
+    `gradient`, `origin` and `coefs` have an entry per chosen column. `descend` updates `coefs`.
+    """
+
+    cdef const double[::1] values  # the table by column: every cell, or a CSC matrix's data
+    cdef const Py_ssize_t[::1] cell_rows  # the table row of each value, if sparse
+    cdef const Py_ssize_t[::1] sources  # where each chosen column starts in `values`
+    cdef const Py_ssize_t[::1] starts  # where it starts in `units`; one more entry ends the last
+    cdef const Py_ssize_t[::1] rows
+    cdef const double[::1] curvature  # of each record
+    cdef const double[::1] gradient
+    cdef const double[::1] origin  # the coefficients where the gradient was taken
+    cdef double[::1] coefs
+    cdef double[::1] last_coefs  # after the previous sweep
+    cdef double[::1] norms  # each column's curvature
+    cdef double[::1] inverse_roots  # 1 / root of each table row's curvature, or 0
+    cdef double[::1] totals  # scratch, by table row
+    cdef float[::1] units  # the columns, times the rows' roots
+    cdef float[::1] before  # the weighted change in log mean by table row, as a sweep begins
+    cdef float[::1] current
+    cdef int n_rows
+    cdef bint is_sparse
+    cdef double l1, l2
+
+    def __init__(self, table, rows, chosen, curvature, gradient, origin, coefs, l1, l2):
+        self.n_rows = table.shape[0]
+        self.is_sparse = not isinstance(table, np.ndarray)
+        if self.is_sparse:
+            table = table[:, chosen]
+            self.values, self.cell_rows = table.data, table.indices.astype(np.intp)
+            self.sources = self.starts = table.indptr.astype(np.intp)
+        else:
+            self.values = table.ravel(order="F")
+            self.sources = chosen * self.n_rows
+            self.starts = np.arange(len(chosen) + 1) * self.n_rows
+        self.rows, self.curvature, self.gradient, self.coefs = rows, curvature, gradient, coefs
+        self.origin, self.last_coefs, self.l1, self.l2 = origin, coefs.copy(), l1, l2
+        self.norms = np.empty(len(chosen))
+        self.inverse_roots, self.totals = np.zeros((2, self.n_rows))
+        self.before, self.current = np.empty((2, self.n_rows), np.float32)
+        self.units = np.empty(self.starts[len(chosen)], np.float32)
+        with nogil:
+            self.weigh()
+
+    cdef void weigh(self) noexcept nogil:
+        cdef Py_ssize_t i, j
+        cdef int length
+        cdef double *roots = &self.totals[0]
+        cdef const double *column
+        cdef float *unit
+        for i in range(self.rows.shape[0]):
+            roots[self.rows[i]] += self.curvature[i]
+        for i in range(self.n_rows):
+            roots[i] = sqrt(roots[i])
+            self.inverse_roots[i] = 1 / roots[i] if roots[i] > 1e-15 else 0
+        for j in range(self.norms.shape[0]):
+            length = self.starts[j + 1] - self.starts[j]
+            column, unit = &self.values[self.sources[j]], &self.units[self.starts[j]]
+            if self.is_sparse:
+                for i in range(length):
+                    unit[i] = column[i] * roots[self.cell_rows[self.starts[j] + i]]
+            else:
+                for i in range(length):
+                    unit[i] = column[i] * roots[i]
+            self.norms[j] = sdot(&length, unit, &ONE, unit, &ONE)
+
+    cdef double sweep(self, double[::1] change) noexcept nogil:
+        """Update each coefficient once, and return the sum of curvature × move²."""
+        cdef Py_ssize_t i, j
+        cdef double slope, bend, target, step, moves = 0
+        cdef double *totals = &self.totals[0]
+        for i in range(self.n_rows):
+            totals[i] = 0
+        for i in range(self.rows.shape[0]):
+            totals[self.rows[i]] += self.curvature[i] * change[i]
+        for i in range(self.n_rows):
+            self.before[i] = self.current[i] = totals[i] * self.inverse_roots[i]
+
+        for j in range(self.coefs.shape[0]):
+            bend = self.norms[j] + self.l2
+            if bend == 0:
+                continue
+            slope = self.gradient[j] + self.dot(j)
+            target = self.norms[j] * self.coefs[j] - slope
+            target = copysign(fmax(fabs(target) - self.l1, 0), target) / bend
+            step = target - self.coefs[j]
+            if step != 0:
+                self.coefs[j] = target
+                self.add(j, step)
+                moves += bend * step * step
+
+        for i in range(self.n_rows):
+            totals[i] = (self.current[i] - self.before[i]) * self.inverse_roots[i]
+        for i in range(self.rows.shape[0]):
+            change[i] += totals[self.rows[i]]
+        return moves
+
+    cdef double own_value(self) noexcept nogil:
+        """Return these columns' terms of the model: the linear one, and the change in penalty."""
+        cdef Py_ssize_t j
+        cdef double old, new, value = 0
+        for j in range(self.coefs.shape[0]):
+            old, new = self.origin[j], self.coefs[j]
+            value += (new - old) * (self.gradient[j] + self.l2 * (new + old) / 2)
+            value += self.l1 * (fabs(new) - fabs(old))
+        return value
+
+    cdef inline double dot(self, Py_ssize_t j) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double total = 0
+        if not self.is_sparse:
+            return sdot(&self.n_rows, &self.units[self.starts[j]], &ONE, &self.current[0], &ONE)
+        for k in range(self.starts[j], self.starts[j + 1]):
+            total += self.units[k] * self.current[self.cell_rows[k]]
+        return total
+
+    cdef inline void add(self, Py_ssize_t j, float step) noexcept nogil:
+        cdef Py_ssize_t k
+        if not self.is_sparse:
+            saxpy(&self.n_rows, &step, &self.units[self.starts[j]], &ONE, &self.current[0], &ONE)
+            return
+        for k in range(self.starts[j], self.starts[j + 1]):
+            self.current[self.cell_rows[k]] += step * self.units[k]
+
+    def change(self):
+        """Return the change that these columns make to each log mean, in double precision."""
+        product = np.zeros(self.n_rows)
+        cdef double[::1] out = product
+        cdef Py_ssize_t j, k
+        cdef double step
+        with nogil:
+            for j in range(self.coefs.shape[0]):
+                step = self.coefs[j] - self.origin[j]
+                if step == 0:
+                    continue
+                if self.is_sparse:
+                    for k in range(self.starts[j], self.starts[j + 1]):
+                        out[self.cell_rows[k]] += step * self.values[k]
+                else:
+                    daxpy(
+                        &self.n_rows, &step, <double *> &self.values[self.sources[j]], &ONE,
+                        &out[0], &ONE,
+                    )
+        return product.take(self.rows)
+
+
+def descend(
+    list parts, const double[::1] curvature, double[::1] change, double limit, int max_sweeps
+):
+    """Sweep all parts until one sweep's squared moves sum to no more than `limit`.
+
+    `change` is each record's change in log mean so far. Linked markers make plain sweeps zigzag,
+    so each sweep starts from a point that Nesterov's momentum has carried ahead, until that fails.
+    """
+    cdef Columns part
+    cdef double[::1] last_change = np.array(change)
+    cdef double moves, value, momentum, last_value = INFINITY
+    cdef int sweeps = 0, run = 0
+    cdef Py_ssize_t i
+    while True:
+        moves = value = 0
+        for part in parts:
+            with nogil:
+                moves += part.sweep(change)
+                value += part.own_value()
+        sweeps += 1
+        if moves <= limit or sweeps >= max_sweeps:
+            return
+        for i in range(change.shape[0]):
+            value += curvature[i] * change[i] * change[i] / 2
+        run = run + 1 if value < last_value else 1
+        last_value, momentum = value, (run - 1.0) / (run + 2.0)
+        carry(change, last_change, momentum)
+        for part in parts:
+            carry(part.coefs, part.last_coefs, momentum)
+
+
+cdef void carry(double[::1] values, double[::1] last, double momentum) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(values.shape[0]):
+        values[i], last[i] = values[i] + momentum * (values[i] - last[i]), values[i]

@@ -1,0 +1,273 @@
+"""The classical hurdle model: logistic regression, and a truncated regression on the positives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import expit, ndtr, ndtri
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+from statsmodels.iolib.summary2 import Summary
+
+from zaptree import distributions
+from zaptree._hurdle import HurdleMixin
+from zaptree._typing import Floats, MatrixLike
+from zaptree._validation import check_option
+from zaptree.linear._base import (
+    LOG_OF_ZERO,
+    LinearCountModel,
+    Output,
+    bounded_mean,
+    linear_predictor,
+    warn,
+)
+from zaptree.linear._design import Design
+from zaptree.linear._hurdle_parts import (
+    Logistic,
+    PartFit,
+    TruncatedNegativeBinomial,
+    TruncatedPoisson,
+)
+
+MAX_PARAMETERS = 2000
+
+
+@dataclass
+class _Estimates:
+    """One part's results. `values` and `errors` hold the intercept, then each column's."""
+
+    values: Floats
+    errors: Floats
+    log_likelihood: float = 0.0
+    n_parameters: int = 0
+    n_iter: int = 0
+    dispersion: float = 0.0
+    dispersion_error: float = np.nan  # of its logarithm
+
+
+class HurdleGLMRegressor(HurdleMixin, LinearCountModel):
+    """Logistic regression for whether a count is positive, and a zero-truncated one for its size.
+
+    Neither part is penalised, so it suits a few columns and many rows.
+
+    Parameters
+    ----------
+    distribution : {"auto", "poisson", "negative_binomial"}
+        The law of the positive counts. "auto" takes the one with the lower AIC.
+    fit_intercept : bool
+    prediction : {"mean", "threshold", "median"}
+        What `predict` returns. "threshold" is 0 where P(Y = 0) > `threshold`, and else the rate.
+    threshold : float in [0, 1]
+    max_iter : int
+        The most Newton steps for each part.
+
+    Attributes
+    ----------
+    zero_coef_, count_coef_ : arrays of shape (n_features,) or (n_outputs, n_features)
+        Effects on the log-odds of a *positive* count, as in R's pscl, and on the log of the rate.
+    zero_intercept_, count_intercept_ : float or array of shape (n_outputs,)
+    dispersion_ : float or array of shape (n_outputs,)
+        Before truncation the variance is μ + dispersion · μ². 0 is Poisson; pscl's θ is its inverse.
+    log_likelihood_, aic_ : float or array of shape (n_outputs,)
+    shapes_ : list of HurdleShape, one for each output
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        distribution: str = "auto",
+        *,
+        fit_intercept: bool = True,
+        prediction: str = "mean",
+        threshold: float = 0.5,
+        max_iter: int = 200,
+    ) -> None:
+        self.distribution = distribution
+        self.fit_intercept = fit_intercept
+        self.prediction = prediction
+        self.threshold = threshold
+        self.max_iter = max_iter
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> Self:
+        """Fit each column of y on its own, by maximum likelihood.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or IndexedMatrix of shape (n_rows, n_features)
+        y : array of shape (n_rows,) or (n_rows, n_outputs)
+            Counts. A value between 0 and 1 counts as that share of a one and the rest of a zero.
+            NaN leaves a row out for that column of a 2-D y.
+        sample_weight : array of shape (n_rows,), optional
+            How many rows each row stands for, in the standard errors and the AIC too.
+        exposure : array of shape (n_rows,), optional
+            Multiplies the odds of a positive count, and the rate.
+        """
+        self._check_rule()
+        check_option(self.distribution, "distribution", distributions.DISTRIBUTION_KINDS)
+        X, outputs = self._check_fit_inputs(X, y, sample_weight, exposure)
+        if min(X.shape) > MAX_PARAMETERS:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, and this unpenalised model takes at most "
+                f"{MAX_PARAMETERS}. Use PoissonRidgeCV or HurdleForestRegressor."
+            )
+        zeros, counts = [], []
+        for output in outputs:
+            zeros.append(self._fit_zero_part(X, output))
+            counts.append(self._fit_count_part(X, output))
+        pairs = list(zip(zeros, counts, strict=True))
+
+        self.zero_coef_ = self._per_output([part.values[1:] for part in zeros])
+        self.zero_intercept_ = self._per_output([part.values[0] for part in zeros])
+        self.count_coef_ = self._per_output([part.values[1:] for part in counts])
+        self.count_intercept_ = self._per_output([part.values[0] for part in counts])
+        self.dispersion_ = self._per_output([part.dispersion for part in counts])
+        self.log_likelihood_ = self._per_output(
+            [a.log_likelihood + b.log_likelihood for a, b in pairs]
+        )
+        n_parameters = self._per_output([a.n_parameters + b.n_parameters for a, b in pairs])
+        self.aic_ = 2 * (n_parameters - self.log_likelihood_)
+        self.n_iter_ = max(1, *(part.n_iter for part in zeros + counts))
+        self._zero_errors = np.array([part.errors for part in zeros])
+        self._count_errors = np.array([np.append(p.errors, p.dispersion_error) for p in counts])
+        self.shapes_ = [distributions.HurdleShape(part.dispersion) for part in counts]
+        for shape, output in zip(self.shapes_, outputs, strict=True):
+            shape.floor = distributions.fit_hurdle_shape(output.y, output.y, kind="poisson").floor
+        return self
+
+    def summary(self) -> Summary:
+        """Return each part's estimates, standard errors, Wald tests and 95% intervals.
+
+        Print the result, or take DataFrames from its `tables`: for each output, the count part's
+        and then the zero part's.
+        """
+        check_is_fitted(self, "shapes_")
+        default_names = [f"x{column}" for column in range(self.n_features_in_)]
+        names = ["intercept", *getattr(self, "feature_names_in_", default_names), "log(dispersion)"]
+        zeros = np.c_[np.ravel(self.zero_intercept_), np.atleast_2d(self.zero_coef_)]
+        counts = np.c_[np.ravel(self.count_intercept_), np.atleast_2d(self.count_coef_)]
+        summary = Summary()
+        summary.add_title("Hurdle regression")
+        for k, dispersion in enumerate(np.ravel(self.dispersion_)):
+            label = "" if self._y_is_vector else f"output {k}, "
+            count = np.append(counts[k], np.log(dispersion)) if dispersion else counts[k]
+            for part, values, errors in (
+                ("count", count, self._count_errors[k, : len(count)]),
+                ("zero", zeros[k], self._zero_errors[k]),
+            ):
+                rows = [f"{label}{part}: {name}" for name in names[: len(values)]]
+                table = _wald_table(values, errors, rows)
+                summary.add_df(table.iloc[0 if self.fit_intercept else 1 :])
+            family = "negative binomial" if dispersion else "Poisson"
+            summary.add_text(
+                f"{label}truncated {family}: log-likelihood "
+                f"{np.ravel(self.log_likelihood_)[k]:.3f}, AIC {np.ravel(self.aic_)[k]:.3f}."
+            )
+        summary.add_text("The zero part gives the log-odds of a positive count.")
+        return summary
+
+    def _predict_parts(self, X: MatrixLike, exposure: ArrayLike | None) -> tuple[Floats, Floats]:
+        X, offset = self._check_predict_inputs(X, exposure)
+        log_odds = linear_predictor(X, offset, self.zero_coef_, self.zero_intercept_)
+        rate = bounded_mean(linear_predictor(X, offset, self.count_coef_, self.count_intercept_))
+        return expit(-log_odds), self._by_output(distributions.mean_from_rate, rate)
+
+    def _rate(self, positive_mean: Floats) -> Floats:
+        return self._by_output(distributions.rate_from_mean, positive_mean)
+
+    def _by_output(self, link: Callable[[Floats, float], Floats], values: Floats) -> Floats:
+        columns = map(link, values.reshape(len(values), -1).T, np.ravel(self.dispersion_))
+        return np.column_stack(list(columns)).reshape(values.shape)
+
+    def _fit_zero_part(self, X: MatrixLike, output: Output) -> _Estimates:
+        if not output.y.any():
+            warn(f"Every count in {output.name} is zero, so the model predicts 0.")
+            return self._constant(LOG_OF_ZERO)
+        if output.y.min() >= 1:
+            return self._constant(-LOG_OF_ZERO)
+        design = self._design(X, output)
+        model = Logistic(np.minimum(output.y, 1), design.free, output.weights, output.offset)
+        start = self._start(design, -output.offset, output.shares)
+        return self._estimates(design, model.maximize(start, self.max_iter), "zero", output)
+
+    def _fit_count_part(self, X: MatrixLike, output: Output) -> _Estimates:
+        if output.y.max() <= 1:
+            return self._constant(LOG_OF_ZERO)
+        positive = output.y > 0
+        output = replace(
+            output,
+            records=output.records[positive],
+            y=np.maximum(output.y, 1)[positive],
+            weights=(output.weights * np.minimum(output.y, 1))[positive],
+            offset=output.offset[positive],
+        )
+        design = self._design(X, output)
+        data = output.y, design.free, output.weights, output.offset
+        start = self._start(design, np.log(output.y) - output.offset, output.shares)
+        poisson = TruncatedPoisson(*data)
+        fit = poisson.maximize(start, self.max_iter)
+        if (
+            self.distribution != "poisson"
+            and (dispersion := poisson.overdispersion(fit.params)) > 0
+        ):
+            start = np.append(start, np.log(min(dispersion, 1)))
+            wider = TruncatedNegativeBinomial(*data).maximize(start, self.max_iter)
+            if wider.log_likelihood - fit.log_likelihood > (
+                1 if self.distribution == "auto" else 0
+            ):
+                fit = wider
+        return self._estimates(design, fit, "count", output)
+
+    def _design(self, X: MatrixLike, output: Output) -> Design:
+        everything = np.ones(X.shape[1], bool)
+        options = {"fit_intercept": self.fit_intercept, "standardize": True, "rotate": False}
+        design = Design(X, output.records, output.shares, everything, **options)
+        if not design.size:
+            raise ValueError(
+                "X holds only zeros and fit_intercept is False: there is nothing to fit."
+            )
+        return design
+
+    @staticmethod
+    def _start(design: Design, predictor: Floats, shares: Floats) -> Floats:
+        """Return the least-squares fit to a rough linear predictor; the design is orthonormal."""
+        return (shares * predictor) @ design.free
+
+    def _constant(self, intercept: float) -> _Estimates:
+        size = 1 + self.n_features_in_
+        return _Estimates(np.pad([intercept], (0, size - 1)), np.full(size, np.nan))
+
+    def _estimates(self, design: Design, fit: PartFit, part: str, output: Output) -> _Estimates:
+        subject = f"The {part} part for {output.name}"
+        if not fit.converged:
+            message = f"{subject} did not converge in max_iter={self.max_iter} steps."
+            warn(message, ConvergenceWarning)
+        elif fit.unbounded:
+            warn(
+                f"{subject} has no finite best fit (separation): some columns predict its outcome "
+                "perfectly, so their coefficients are arbitrarily large. Use fewer columns.",
+                ConvergenceWarning,
+            )
+        columns = np.column_stack([fit.params, fit.covariance_root])
+        mapped = np.array([np.append(*design.original(c[: design.size])[::-1]) for c in columns.T])
+        errors = np.linalg.norm(mapped[1:], axis=0)
+        estimates = _Estimates(mapped[0], errors, fit.log_likelihood, len(fit.params), fit.n_iter)
+        if len(fit.params) > design.size:
+            estimates.dispersion = float(np.exp(fit.params[-1]))
+            estimates.dispersion_error = float(np.linalg.norm(fit.covariance_root[-1]))
+        return estimates
+
+
+def _wald_table(values: Floats, errors: Floats, names: list[str]) -> pd.DataFrame:
+    errors = np.where(errors > 0, errors, np.nan)  # a constant column has no estimate
+    z, margin = values / errors, ndtri(0.975) * errors
+    columns = {"coef": values, "std err": errors, "z": z, "P>|z|": 2 * ndtr(-np.abs(z))}
+    return pd.DataFrame(columns | {"[0.025": values - margin, "0.975]": values + margin}, names)
