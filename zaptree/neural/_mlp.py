@@ -46,8 +46,9 @@ class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
     l1, l2 : float or "auto"
         The loss is the mean negative log-likelihood + l1 · Σ|w| + l2 · Σw² over the kernels, as in
         Keras. For N observed cells of y, "auto" is 1 / N (less beyond 500 features) and 5 / N.
-    dropout : float in [0, 1)
-        The share of hidden units dropped in each step.
+    dropout : float in [0, 1) or "auto"
+        The share of hidden units dropped in each step. "auto" is 0.3, and less in proportion
+        where the hidden layers have fewer than N weights.
     learning_rate_init : float
         Adam's learning rate.
     batch_size : int
@@ -79,9 +80,11 @@ class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
         The number of epochs in `history_`, and the number that the final networks were trained for.
     networks_ : list of dict
         Each network's "kernels" and "biases", which act on inputs scaled by `scaling_`.
-    l1_, l2_ : float
-        The penalties used.
+    l1_, l2_, dropout_ : float
+        The values used.
     """
+
+    shapes_: list[Any]  # a MeanShape for each trait, or with `hurdle` a HurdleShape
 
     __metadata_request__score: ClassVar = {"exposure": True}
 
@@ -92,7 +95,7 @@ class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
         hurdle: bool = False,
         l1: float | str = "auto",
         l2: float | str = "auto",
-        dropout: float = 0.3,
+        dropout: float | str = "auto",
         learning_rate_init: float = 0.001,
         batch_size: int = 128,
         max_iter: int = 1000,
@@ -173,14 +176,14 @@ class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
             (observed * weights[:, None] / weights.max())[used],
             _log_exposure(exposure, len(X))[used].astype(np.float32),
         )
-        settings = check_settings(self, n_cells=observed.sum(), n_features=X.shape[1])
+        settings = check_settings(self, plan, n_cells=observed.sum(), n_features=X.shape[1])
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
         fit = fit_networks(records, groups[used], plan, settings, rng)
 
         self.networks_, self.scaling_ = fit.networks, scaling
         self.history_, self.best_epoch_ = fit.history, fit.best_epoch
         self.n_iter_ = len(fit.history["loss"])
-        self.l1_, self.l2_ = settings.l1, settings.l2
+        self.l1_, self.l2_, self.dropout_ = settings.l1, settings.l2, settings.dropout
         self.n_outputs_, self._y_ndim = counts.shape[1], y.ndim
         self._hurdle, self._has_exposure = plan.hurdle, exposure is not None
         self._fit_shapes(counts[used], np.exp(fit.held_out_log_rates), weights[used])
@@ -232,7 +235,7 @@ class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
         counts = check_counts(y, len(predicted)).reshape(predicted.shape)
         weights = check_weights(sample_weight, len(predicted))[:, None] * ~np.isnan(counts)
         traits = zip(np.nan_to_num(counts).T, predicted.T, weights.T, strict=True)
-        return float(np.mean([r2_score(y, mean, sample_weight=w) for y, mean, w in traits]))
+        return float(np.mean([r2_score(*pair, sample_weight=weight) for *pair, weight in traits]))
 
     def to_keras(self) -> Any:
         """Return a new `keras.Model` from unscaled X to the log-rates at an exposure of 1.

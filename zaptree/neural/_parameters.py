@@ -1,6 +1,7 @@
 """The estimator's parameters, checked and gathered for the fitting code."""
 
-from math import isfinite
+from itertools import pairwise
+from math import isfinite, prod
 from numbers import Integral, Real
 from typing import Any
 
@@ -38,21 +39,22 @@ def check_plan(model: Any) -> Plan:
     )
 
 
-def check_settings(model: Any, n_cells: int, n_features: int) -> Settings:
-    """Return the settings of a step, for a y with `n_cells` observed cells."""
+def check_settings(model: Any, plan: Plan, n_cells: int, n_features: int) -> Settings:
+    """Return the settings of a step. "auto" regularises less, the more cells of y are observed."""
 
-    def penalty(name: str, prior: float) -> float:
+    def number_or(automatic: float, name: str, below: float | None = None) -> float:
         if not isinstance(getattr(model, name), str):
-            return _number(model, name, "left")
+            return _number(model, name, "left", below)
         check_option(getattr(model, name), name, ["auto"])
-        return float(prior / n_cells)  # a fixed prior counts for less as the data grow
+        return float(automatic)
 
+    n_hidden_weights = sum(map(prod, pairwise([n_features, *plan.hidden_sizes])))
     return Settings(
         learning_rate=_number(model, "learning_rate_init", "neither"),
         # An effect spread over many markers costs more L1, in proportion to √n_features.
-        l1=penalty("l1", min(1, (500 / n_features) ** 0.5)),
-        l2=penalty("l2", 5),
-        dropout=_number(model, "dropout", "left", below=1),
+        l1=number_or(min(1, (500 / n_features) ** 0.5) / n_cells, "l1"),
+        l2=number_or(5 / n_cells, "l2"),
+        dropout=number_or(0.3 * min(1, n_hidden_weights / n_cells), "dropout", below=1),
         batch_size=check_scalar(model.batch_size, "batch_size", Integral, min_val=1),
     )
 
