@@ -37,11 +37,14 @@ def near_misses(ids: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """Map each id to the only known id that it equals but for spelling.
 
     That covers letter case, punctuation (R turns dashes to dots), the X that R puts before a
-    digit, and the leading zeros and ".0" that spreadsheets drop or add.
+    digit, the leading zeros and ".0" that spreadsheets drop or add, and 157 for L157.
     """
     spellings = defaultdict(list)
     for name in known:
-        spellings[_loose(name)].append(name)
+        loose = _loose(name)
+        spellings[loose].append(name)
+        if prefixed := re.fullmatch(r"\D+ (\d+)", loose):
+            spellings[prefixed[1]].append(name)
     found = {name: spellings.get(_loose(name), []) for name in ids}
     return {name: matches[0] for name, matches in found.items() if len(matches) == 1}
 

@@ -143,8 +143,11 @@ class Trial:
     def _hint(self, records: pd.DataFrame, known: pd.Index) -> str:
         if self.genotypes is not None and records["line"].isin(self.genotypes.markers).any():
             return " The lines were read as markers: give read_genotypes the other orientation=."
-        for name, cells in records.items():
-            if as_ids(cells.unique()).isin(known).mean() > 0.5:
+        for name, cells in records.drop(columns=["line", "env"]).items():
+            if (
+                len(near_misses(as_ids(cells.unique()), known))
+                > max(cells.nunique(), records["line"].nunique()) / 2
+            ):
                 return f" The column {name!r} matches them: give read_phenotypes line={name!r}."
         return ""
 

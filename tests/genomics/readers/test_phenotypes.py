@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from zaptree.genomics import read_phenotypes
+
+
+def column(write, *cells, **options):
+    text = "line;y\n" + "".join(f"L{i};{cell}\n" for i, cell in enumerate(cells))
+    return read_phenotypes(write(text), **options)["y"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", "-9", "-999.0", ".", "n/a", "#DIV/0!", ""], [1, *[np.nan] * 6]),
+        (["1,5", "1.234,5", "1\u00a0234,5", "1.234"], [1.5, 1234.5, 1234.5, 1234]),
+        (["1.5", "1,234.5", "1,234"], [1.5, 1234.5, 1234]),
+        (["0,123", "1,234"], [0.123, 1.234]),
+        (["1.234", "2"], [1.234, 2]),
+        (["−3", "１２", "1e3"], [-3, 12, 1000]),
+        (["3,2016-04-27 12:12:20-0500", "0.5,2016-04-27 12:12:20-0500"], [3, 0.5]),
+        (["-8", "-9", "-11", "-999"], [-8, -9, -11, np.nan]),
+    ],
+)
+def test_numbers(write, cells, values):
+    np.testing.assert_array_equal(column(write, *cells), values)
+
+
+def test_unclear_comma_stops(write):
+    with pytest.raises(ValueError, match=r"line 3: '1,234' in column 'y'.*decimal="):
+        column(write, "2", "1,234")
+    assert column(write, "2", "1,234", decimal=",").tolist() == [2, 1.234]
+    assert column(write, "2", "1,234", decimal=".").tolist() == [2, 1234]
+
+
+def test_word_among_numbers_stops(write):
+    cells = "1", "dead", "3", "88"
+    with pytest.raises(ValueError, match=r"line 3: 'dead' in column 'y'.*missing='dead'"):
+        column(write, *cells)
+    np.testing.assert_array_equal(
+        column(write, *cells, missing=["dead", 88]), [1, np.nan, 3, np.nan]
+    )
+    assert tuple(column(write, *cells, text="y")) == cells
+
+
+def test_named_columns_become_line_and_env(write):
+    path = write("line,Code,Place,y\n1,007,2019,3\n2,008,NA,4\n")
+    records = read_phenotypes(path, line="code", env="Place")
+    assert records.to_dict("list") == {
+        "line": ["007", "008"],
+        "env": ["2019", "NA"],
+        "line_in_source": ["1", "2"],
+        "y": [3, 4],
+    }
+    with pytest.raises(ValueError, match="no column 'GID', only 'line', 'Code'"):
+        read_phenotypes(path, line="GID")
+
+
+def test_place_and_year_make_the_environment(write):
+    path = write("GID,Year,Loc,y\na,1,X,0\na,2,X,1\na,1,Y,2\n")
+    assert read_phenotypes(path)["env"].tolist() == ["X_1", "X_2", "Y_1"]
+    assert read_phenotypes(path, env="Loc")["env"].tolist() == ["X", "X", "Y"]
+    assert set(read_phenotypes(path, env=[])["env"]) == {"all"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"","Line","y"\n"1","a",1\n"2","b",2\n',
+        "Line y\n1 a 1\n2 b 2\n",
+        ",y\na,1\nb,2\n",
+        "Entry,Genotype,y\n1,a,1\n2,b,2\n",
+        "Ids,,Traits\nline,env,y\n,,cm\na,E,1\nb,E,2\nTotal,,3\n",
+        "line,y\na,1\nline,y\nb,2\n",
+        'line,y,note\na,1,"wet, then\ndry"\nb,2,\n',
+    ],
+)
+def test_layouts(write, text):
+    records = read_phenotypes(write(text))
+    assert records[["line", "y"]].to_dict("list") == {"line": ["a", "b"], "y": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("GID,Variety,y\n1,a,2\n", "line= one of: 'GID', 'Variety'"),
+        ("p,q\n1,2\n", "line= one of"),
+        ("line,y,y\na,1,2\n", "more than one column named 'y'"),
+        ("line,y\na,1\n,2\n", "line 3: the column 'line' is empty"),
+        ("line,env,y\na,E,1\nb,,2\n", "line 3: the column 'env' is empty"),
+        ("line,y\na,1,5\nb,2,5\n", "line 2: found 3 cells"),
+    ],
+)
+def test_stops(write, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_phenotypes(write(text))
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: x,
+        lambda x: x.set_index("line"),
+        lambda x: x.set_index(["env", "line"]),
+        lambda x: x.astype({"y": str, "env": "category"}).replace("-999", "."),
+        lambda x: x.convert_dtypes(),
+        lambda x: x.set_axis([7, 7, 3]),
+        lambda x: pl.DataFrame(x.to_dict("list")),
+    ],
+)
+def test_frames(convert):
+    table = pd.DataFrame(
+        {"line": [1.0, 2, 3], "env": 2020, "y": [0, -999, 2], "block": list("121")}
+    )
+    records = read_phenotypes(convert(table))
+    assert records["line"].tolist() == ["1", "2", "3"]
+    assert set(records["env"]) == {"2020"}
+    assert records["block"].tolist() == list("121")
+    np.testing.assert_array_equal(records["y"], [0, np.nan, 2])
+    assert table["y"][1] == -999
+    pd.testing.assert_frame_equal(read_phenotypes(records), records)

@@ -1,0 +1,56 @@
+"""The compiled scanner against Python's own parsing."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from zaptree.genomics.readers._cells import NUMBER, as_number
+from zaptree.genomics.readers._scan import scan
+
+
+def random_cell(rng):
+    if rng.random() < 0.3:
+        return repr(float(rng.normal() * 10.0 ** rng.integers(-30, 30)))
+    alphabet = list("0123456789" * 3 + '..,-+e:/"; é')
+    return "".join(rng.choice(alphabet, rng.choice([0, 1, 1, 2, 3, 5, 9, 20]))).strip()
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";"])
+def test_cells_match_those_written(separator):
+    rng = np.random.default_rng(0)
+    cells = [[random_cell(rng) for _ in range(12)] for _ in range(300)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(cells)
+    is_label = np.arange(12) % 5 == 0
+    rows = text.getvalue().splitlines(keepends=True)
+    widths, labels, numbers, codes, words = scan(rows, separator, is_label, True)
+    assert (widths == 12).all()
+    cells = np.array(cells, object)
+    assert labels == cells[:, is_label].tolist()
+    for place, cell in np.ndenumerate(cells[:, ~is_label]):
+        if NUMBER.fullmatch(cell):
+            assert (numbers[place], codes[place]) == (as_number(cell), 0)
+        else:
+            assert np.isnan(numbers[place])
+            assert words[codes[place] - 1].replace('""', '"') == cell
+
+
+def test_any_text_stays_within_the_arrays():
+    rng = np.random.default_rng(1)
+    alphabet = list('01,,  \t"":e-.\n\0é😀')
+    for _ in range(1500):
+        rows = ["".join(rng.choice(alphabet, rng.integers(25))) for _ in range(3)]
+        is_label = rng.random(rng.integers(6)) < 0.3
+        parts = rng.integers(3, size=3).tolist() if rng.random() < 0.5 else None
+        separator = str(rng.choice([",", " ", "\t"]))
+        widths, _, _, codes, words = scan(rows, separator, is_label, rng.random() < 0.5, parts)
+        assert (widths <= [row.count(separator) + 1 for row in rows]).all()
+        assert set(codes.ravel()) - {0} == set(range(1, len(words) + 1))
+
+
+def test_parts_of_cells():
+    rows = ["1:2.5\t0:7:9\t1\n", "3\t4:5\t.\n"]
+    numbers = scan(rows, "\t", np.zeros(3, bool), True, [1, 0])[2]
+    np.testing.assert_array_equal(numbers, [[2.5, 7, np.nan], [3, 4, np.nan]])

@@ -1,0 +1,54 @@
+"""From genotype calls, which list alleles, to dosages."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Counted(NamedTuple):
+    """Dosages of markers in rows, with the alleles that each one counts and does not count."""
+
+    dosages: np.ndarray
+    counted: list[list[Any]]
+    other: list[list[Any]]
+    occurrences: np.ndarray  # of each call in each row
+
+
+def count_alleles(
+    codes: np.ndarray, calls: Sequence[tuple], declared: Sequence[Sequence[Any]], ploidy: int
+) -> Counted:
+    """Count the second allele of each marker, or all but the commonest if more than two occur.
+
+    `codes` has a row for each marker and indexes `calls`, where a missing call is empty.
+    `declared` lists each marker's alleles as its file does. A call of lower ploidy is scaled up,
+    so that a haploid counts as a homozygote.
+    """
+    alleles = sorted({allele for call in calls for allele in call})
+    place = {allele: i for i, allele in enumerate(alleles)}
+    copies = np.array([[call.count(a) for a in alleles] for call in calls], float)
+    cells = codes.astype(np.intp)
+    cells += len(calls) * np.arange(len(codes))[:, None]
+    occurrences = np.bincount(cells.ravel(), minlength=len(codes) * len(calls))
+    occurrences = occurrences.reshape(len(codes), len(calls))
+
+    counted, other = [], []
+    for listed, totals in zip(declared, (occurrences @ copies).tolist(), strict=True):
+        seen = [allele for allele, total in zip(alleles, totals, strict=True) if total]
+        if len(seen) > 2:
+            seen.sort(key=lambda allele: -totals[place[allele]])
+        else:
+            known = [*listed, *(allele for allele in seen if allele not in listed)]
+            spare = [allele for allele in known if allele not in seen][: 2 - len(seen)]
+            seen = [allele for allele in known if allele in seen or allele in spare]
+        other.append(seen[:1])
+        counted.append(seen[1:])
+
+    # The last row serves markers whose uncounted allele is in no call.
+    sizes = np.array([len(call) or np.nan for call in calls])
+    table = np.vstack([sizes - copies.T, sizes]) * ploidy / sizes
+    used = table[:, occurrences.any(axis=0)]
+    whole = (used == used.round()).all()
+    table = np.nan_to_num(table).astype(np.int8) if whole else table.astype(np.float32)
+    by_row = table[[place.get(base[0], -1) if base else -1 for base in other]]
+    return Counted(by_row.take(cells), counted, other, occurrences)

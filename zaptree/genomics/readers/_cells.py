@@ -1,0 +1,80 @@
+"""What a cell holds: a missing code, a number, a genotype call in letters, or other text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from zaptree.genomics._ids import as_text
+
+MISSING_WORDS = {"", ".", "..", "-", "--", "–", "—", "?", "*", "na", "n/a", "n.a.", "nan", "<na>"}
+MISSING_WORDS |= {"nd", "n.d.", "null", "missing", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
+MISSING_NUMBERS = {-9.0, -99.0, -999.0, -9999.0}
+NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+NO_CALL = re.compile(r"[N.?-]([/|:_]?[N.?-])*|00|NC|NOCALL")
+LETTERS = re.compile(r"[ABCGTIDN+-]([/|:_]?[ABCGTIDN+-]){1,15}")
+ONE_LETTER = {letter: 2 * letter for letter in "ABCGT+-"} | {
+    "R": "AG",
+    "Y": "CT",
+    "S": "CG",
+    "W": "AT",
+    "K": "GT",
+    "M": "AC",
+    "H": "AB",
+    "0": "+-",
+}
+
+
+class MissingCodes:
+    """The usual codes for a missing value, and those that the user adds."""
+
+    def __init__(self, extra: Any = None) -> None:
+        added = {code.casefold() for code in as_list(extra)}
+        self.words = MISSING_WORDS | added
+        self.added_numbers = {as_number(code) for code in added if NUMBER.fullmatch(code)}
+        self.numbers = MISSING_NUMBERS | self.added_numbers
+
+    def __contains__(self, cell: str) -> bool:
+        return cell.strip().casefold() in self.words
+
+    def kind(self, cell: str) -> str:
+        """Return "missing", "number", "letters" or "text"."""
+        if cell in self or NO_CALL.fullmatch(cell.upper()):
+            return "missing"
+        if NUMBER.fullmatch(cell):
+            return "missing" if as_number(cell) in self.numbers else "number"
+        return "text" if read_letters(cell) is None else "letters"
+
+    def blank(self, block: np.ndarray, counts: Counter[str]) -> np.ndarray:
+        """Return the block with NaN for numbers such as -9, and add those to the counts."""
+        if self.added_numbers or np.fmin.reduce(block, None) <= -9:
+            for code in sorted(self.numbers):
+                if (found := block == code).any():
+                    counts[f"{code:g}"] += int(np.count_nonzero(found))
+                    block = np.where(found, np.float32("nan"), block)
+        return block
+
+
+def as_list(option: Any) -> list[str]:
+    """Return an option that takes nothing, one name or several as a list of text."""
+    if option is None:
+        return []
+    several = isinstance(option, Iterable) and not isinstance(option, str)
+    return [as_text(name) for name in (option if several else [option])]
+
+
+def as_number(cell: str) -> float:
+    """Return the value of a cell that matches NUMBER."""
+    return float(cell.replace(",", "."))
+
+
+def read_letters(cell: str) -> tuple[str, ...] | None:
+    """Return the alleles of a call such as AG, A/G or R; none if uncalled, None if no call."""
+    call = cell.upper()
+    if call in ONE_LETTER:
+        return tuple(ONE_LETTER[call])
+    if LETTERS.fullmatch(call):
+        return () if "N" in call else tuple(sorted(re.sub("[/|:_]", "", call)))
+    return () if NO_CALL.fullmatch(call) else None

@@ -1,0 +1,25 @@
+"""The largest inputs that the readers take. Sizes are measured after decompression."""
+
+from typing import NamedTuple
+
+
+class Limits(NamedTuple):
+    rows: int
+    cells: int
+    characters: int
+
+
+GENOTYPES = Limits(rows=10_000_000, cells=1_000_000_000, characters=50_000_000_000)
+KINSHIP = Limits(rows=50_000, cells=20_000**2, characters=10_000_000_000)
+PHENOTYPES = Limits(rows=2_000_000, cells=30_000_000, characters=500_000_000)
+PHENOTYPE_COLUMNS = 20_000
+ROW_CHARACTERS = 50_000_000
+LABEL_CHARACTERS = 500_000_000  # all the ids and map columns of a file
+WORKBOOK_CELLS = 30_000_000
+LOADED_BYTES = 2_000_000_000  # workbooks and R files, which are loaded whole
+
+
+def check_size(size: int, limit: int, unit: str, name: str) -> None:
+    """Refuse an input that is past a limit."""
+    if size > limit:
+        raise ValueError(f"{name} is too large: it has more than {limit:,} {unit}.")

@@ -1,0 +1,238 @@
+"""Phenotype records."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from zaptree._validation import check_option
+from zaptree.genomics._headings import LINE, is_design, key
+from zaptree.genomics._ids import as_ids, as_text
+from zaptree.genomics._report import Report, name_some
+from zaptree.genomics.readers import _limits
+from zaptree.genomics.readers._cells import NUMBER, MissingCodes, as_list
+from zaptree.genomics.readers._header import SUMMARY, find_top, headings, is_note
+from zaptree.genomics.readers._limits import check_size
+from zaptree.genomics.readers._numbers import TextColumn, blank_codes
+from zaptree.genomics.readers._roles import find_column, find_env, find_line, line_candidates
+from zaptree.genomics.readers._sources import Frame, has_row_names, open_source
+from zaptree.genomics.readers._text import Text
+
+ONLY_ENV = "all"
+ROW_NAMES = "row_names"
+LABEL_ENDINGS = ("name", "names", "note", "notes", "comment", "comments", "synonyms", "code", "id")
+
+
+class Records(NamedTuple):
+    """A table, and a way to raise an error about one of its rows."""
+
+    table: pd.DataFrame
+    error: Callable[[int, str], ValueError]
+
+
+def read_phenotypes(
+    source: Any,
+    *,
+    line: str | None = None,
+    env: str | Iterable[str] | None = None,
+    missing: Any = None,
+    text: str | Iterable[str] | None = None,
+    decimal: str | None = None,
+    name: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read a table with a row for each record of a line in an environment.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        Text, compressed text, a workbook or R data.
+    line : str, optional
+        The column of line ids. By default it is known by its heading.
+    env : str or list of str, optional
+        The column, or the columns together, that name the environment; `[]` for just one. By
+        default they are known by their headings.
+    missing : str, number or list of them, optional
+        More codes for a missing value.
+    text : str or list of str, optional
+        Columns to keep as text, though they look like numbers.
+    decimal : {".", ","}, optional
+        The decimal mark, for a file that does not show which it uses.
+    name : str, optional
+        The sheet of a workbook, or the object of an R file.
+    separator, encoding : str, optional
+        Those of a text file.
+
+    Returns
+    -------
+    DataFrame
+        The records in their order: `line` and `env` as text, then the other columns, with NaN
+        where missing. `attrs["report"]` says what was understood.
+    """
+    if decimal is not None:
+        check_option(decimal, "decimal", (".", ","))
+    with open_source(
+        source, _limits.PHENOTYPES, _has_records, name=name, separator=separator, encoding=encoding
+    ) as opened:
+        table, error = _read_text(opened, line) if isinstance(opened, Text) else _read_frame(opened)
+    names, report = list(table.columns), opened.report
+    if line is None:
+        line = find_line(table, ROW_NAMES if ROW_NAMES in table else None, opened.name)
+    line = find_column(names, as_text(line), opened.name)
+    table, error = _drop_other_rows(Records(table, error), line, report)
+    parts = [find_column(names, part, opened.name) for part in as_list(env)]
+    parts = find_env(table.drop(columns=line)) if env is None else parts
+
+    ids = {name: as_ids(table[name]) for name in [line, *parts]}
+    for column, cells in ids.items():
+        if (cells == "").any():
+            raise error(int((cells == "").argmax()), f"the column {column!r} is empty.")
+    envs = ["_".join(cells) for cells in zip(*(ids[part].tolist() for part in parts), strict=True)]
+    columns: dict[str, Any] = {"line": ids[line], "env": envs or ONLY_ENV}
+    rest = table.drop(columns=list({line, *(parts if len(parts) == 1 else [])}))
+    kept_as_text = {find_column(names, column, opened.name) for column in as_list(text)}
+    if report["format"] in ("memory", "R data"):  # where text was made text on purpose
+        kept_as_text |= set(rest.select_dtypes("category"))
+    converter = _Converter(MissingCodes(missing), decimal, error, isinstance(opened, Frame))
+    for column, cells in converter.convert(rest, kept_as_text).items():
+        columns[f"{column}_in_source" if column in columns else column] = cells
+
+    records = pd.DataFrame(columns)
+    report.update(line_column=line, env_columns=parts, records=len(records))
+    report.update(lines=records["line"].nunique(), environments=records["env"].nunique())
+    report.note(
+        missing_codes=dict(converter.counts),
+        numeric_columns=list(records.select_dtypes("number")),
+    )
+    records.attrs["report"] = report
+    return records
+
+
+def _has_records(table: pd.DataFrame) -> bool:
+    names = [as_text(name) for name in table.columns[:200]]
+    return table.shape[1] < min(200, len(table)) and bool(line_candidates(names))
+
+
+def _name_columns(names: list[str], source: str) -> list[str]:
+    names = [
+        ROW_NAMES if j == 0 and name in ("", "Unnamed: 0") else name or f"column_{j + 1}"
+        for j, name in enumerate(map(as_text, names))
+    ]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{source} has more than one column named {name_some(repeated)}.")
+    return names
+
+
+def _read_text(text: Text, line: str | None) -> Records:
+    top = find_top(text, line and as_text(line))
+    header = headings(top)
+    width, rows, numbers = len(header), [], []
+    check_size(width, _limits.PHENOTYPE_COLUMNS, "columns", text.name)
+    for number, cells in text.split(text.after(top.number - 1)):
+        if number == top.number or not any(cells) or cells == top.cells:
+            continue
+        if width > 1 and is_note(cells):
+            text.report.setdefault("skipped_rows", []).append(cells[0])
+            continue
+        if len(cells) < width or any(cells[width:]):
+            raise text.width_error(number, len(cells), width)
+        rows.append(cells[:width])
+        numbers.append(number)
+        check_size(len(rows) * width, text.limits.cells, "cells", text.name)
+    if not rows:
+        raise ValueError(f"{text.name} has a header but no records.")
+    text.report["header_row"] = top.number
+    cells_by_column = np.array(rows, object)
+    used = [j for j, name in enumerate(header) if name or cells_by_column[:, j].any()]
+    names = _name_columns([header[j] for j in used], text.name)
+    table = pd.DataFrame(cells_by_column[:, used], columns=names, dtype=object)
+    return Records(table, lambda row, problem: text.error(numbers[row], problem))
+
+
+def _read_frame(frame: Frame) -> Records:
+    table = frame.table
+    named = [name for name in table.index.names if name is not None and name not in table]
+    if named and not str(named[0]).startswith("dim_"):
+        table = table.reset_index(named)
+    elif has_row_names(table) and not line_candidates(list(map(as_text, table.columns))):
+        table = table.rename_axis(ROW_NAMES).reset_index()
+    table = table.set_axis(_name_columns(list(table.columns), frame.name), axis=1)
+    return Records(table, lambda row, problem: ValueError(f"{frame.name}, row {row}: {problem}"))
+
+
+def _drop_other_rows(records: Records, line: str, report: Report) -> Records:
+    """Leave out empty rows, a row of units, and totals at the end."""
+    table, keep = records.table, np.ones(len(records.table), bool)
+    for row in np.flatnonzero(as_ids(table[line]) == ""):
+        cells = [cell for cell in map(as_text, table.iloc[row]) if cell]
+        is_units = row == 0 and not any(map(NUMBER.fullmatch, cells))
+        keep[row] = bool(cells) and not is_units
+    for row in range(len(table) - 1, 0, -1):
+        label = next(filter(None, map(as_text, table.iloc[row])), "")
+        is_total = SUMMARY.fullmatch(key(label)) and as_text(table[line].iloc[row]) in ("", label)
+        if keep[row] and not is_total:
+            break
+        keep[row] = False
+        report.setdefault("skipped_rows", []).append(label)
+    if not keep.any():
+        raise ValueError(f"{report['source']} has no records with an id in {line!r}.")
+    kept = np.flatnonzero(keep)
+    table = table.iloc[kept].reset_index(drop=True)
+    return Records(table, lambda row, problem: records.error(kept[row], problem))
+
+
+class _Converter:
+    """Makes numbers of the columns that hold them, and NaN of the missing codes."""
+
+    def __init__(
+        self,
+        missing: MissingCodes,
+        decimal: str | None,
+        error: Callable[[int, str], ValueError],
+        is_typed: bool,
+    ) -> None:
+        self.missing, self.decimal, self.error, self.is_typed = missing, decimal, error, is_typed
+        self.counts = Counter[str]()
+
+    def convert(self, table: pd.DataFrame, kept_as_text: set[str]) -> dict[str, Any]:
+        texts = {
+            str(name): TextColumn(str(name), as_ids(cells).to_numpy(object), self.missing)
+            for name, cells in table.items()
+            if name not in kept_as_text and cells.dtype.kind == "O" and self._may_be_numbers(cells)
+        }
+        marks = {mark for column in texts.values() for mark in column.marks()}
+        columns: dict[str, Any] = {}
+        for name in table:
+            cells = table[name]
+            if name in texts:
+                cells = self._from_text(texts[name], marks)
+            elif name in kept_as_text and cells.dtype != "category":
+                cells = pd.Series(as_ids(cells)).replace("", np.nan)
+            if cells.dtype.kind in "iuf":
+                plain = isinstance(cells.dtype, np.dtype)
+                values = np.asarray(cells) if plain else cells.to_numpy(float, na_value=np.nan)
+                cells = blank_codes(values, self.missing, self.counts)
+            columns[name] = cells
+        return columns
+
+    def _may_be_numbers(self, cells: pd.Series) -> bool:
+        """A DataFrame's text is left alone, unless a missing code such as "." made it text."""
+        if not self.is_typed:
+            return True
+        distinct = as_ids(cells.dropna().unique())
+        return cells.dtype == object or any(cell in self.missing for cell in distinct)
+
+    def _from_text(self, column: TextColumn, file_marks: set[str]) -> Any:
+        self.counts += column.missing_codes()
+        name = key(column.name)
+        is_label = is_design(name) or name.endswith(LABEL_ENDINGS)
+        if not column.is_numeric or LINE.fullmatch(name) or (is_label and column.is_word.any()):
+            return column.as_text()
+        marks = column.marks() or file_marks
+        mark = self.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+        values = column.as_numbers(mark, self.error)
+        is_whole = (values == values.round()).all() and np.abs(values).max() < 2**53
+        return values.astype(np.int64) if is_whole else values

@@ -1,0 +1,76 @@
+"""PLINK's binary genotypes: .bed with .bim and .fam."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from bed_reader import open_bed
+
+from zaptree.genomics._ids import as_ids
+from zaptree.genomics._matrix import spans, stack_rows
+from zaptree.genomics._report import Report
+from zaptree.genomics.readers import _limits
+from zaptree.genomics.readers._limits import check_size
+from zaptree.genomics.readers._panel import Panel, make_map
+from zaptree.genomics.readers._text import open_text
+
+SUFFIXES = {".bed", ".bim", ".fam"}
+NO_CALL = -127
+
+
+def read_bed(path: Path, encoding: str | None) -> Panel:
+    """Read the set of three files that `path` is one of. The dosage counts allele 1."""
+    bed, bim, fam = (
+        path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
+        for suffix in (".bed", ".bim", ".fam")
+    )
+    check_size(4 * (bed.stat().st_size - 3), 2 * _limits.GENOTYPES.cells, "cells", str(bed))
+    family, individual, *_ = _read_columns(fam, encoding)
+    chromosome, ids, _, position, allele, other = _read_columns(bim, encoding)
+    check_size(len(family) * len(ids), _limits.GENOTYPES.cells, "cells", str(bed))
+    if (size := bed.stat().st_size) != (expected := 3 + (len(family) + 3) // 4 * len(ids)):
+        raise ValueError(
+            f"{bed} has {size} bytes, but the {len(family)} lines of {fam.name} and the {len(ids)} "
+            f"markers of {bim.name} call for {expected}. One is cut short or from another set."
+        )
+
+    def blocks() -> Iterator[np.ndarray]:
+        with open_bed(bed, len(family), len(ids), num_threads=1) as file:
+            for span in spans(len(ids), len(family)):
+                block = file.read(np.s_[:, span], dtype="int8").T
+                uncalled = block == NO_CALL
+                yield np.where(uncalled, np.float32("nan"), block) if uncalled.any() else block
+
+    try:
+        values = stack_rows(blocks()).T
+    except ValueError as error:
+        raise ValueError(f"{bed} is damaged, or is not a PLINK file: {error}") from error
+    marker_map = make_map(
+        len(ids), chromosome=chromosome, position=position, allele=allele, other_allele=other
+    )
+    report = Report(source=str(bed), format="PLINK .bed", coding="copies of allele 1")
+    return Panel(values, plink_ids(family, individual), as_ids(ids), marker_map, report)
+
+
+def plink_ids(family: list[str], individual: list[str]) -> pd.Index:
+    """Return the individuals' ids, joined to the families' if they are unique only within them."""
+    pairs = list(zip(family, individual, strict=True))
+    if len(set(individual)) == len(set(pairs)):
+        return as_ids(individual)
+    return as_ids(map("_".join, pairs))
+
+
+def _read_columns(path: Path, encoding: str | None) -> list[list[str]]:
+    rows, size = [], 0
+    with open_text(path, _limits.GENOTYPES, " ", encoding) as text:
+        for number, row in text.after(0):
+            cells = row.split(maxsplit=6)
+            if len(cells) != 6:
+                cells = row.strip().split("\t", 6)  # ids with spaces
+            if len(cells) != 6:
+                raise text.width_error(number, len(row.split(maxsplit=100)), 6)
+            size += len(row)
+            check_size(size, _limits.LABEL_CHARACTERS, "characters of ids", text.name)
+            rows.append(cells)
+    return [list(column) for column in zip(*rows, strict=True)]

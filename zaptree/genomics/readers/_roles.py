@@ -1,0 +1,71 @@
+"""Which columns of a phenotype table name the line and the environment."""
+
+import re
+
+import pandas as pd
+
+from zaptree.genomics._headings import ANY_ID, ENV, LINE, PART_OF_ENV, key
+from zaptree.genomics._report import name_some
+
+# In falling order of certainty. Entry numbers are often local to a trial.
+LINE_HEADINGS = [
+    re.compile("line"),
+    re.compile(f"(?!entry|sample|gen$){LINE.pattern}|<trait>"),
+    LINE,
+    re.compile(f"(?!x$|index|unnamed|rownames|$)({ANY_ID.pattern})"),
+]
+
+
+def find_column(names: list[str], wanted: str, source: str) -> str:
+    """Return the column that the user means, whatever its letter case."""
+    found = [name for name in names if name == wanted] or [
+        name for name in names if name.casefold() == wanted.casefold()
+    ]
+    if len(found) != 1:
+        raise ValueError(f"{source} has no column {wanted!r}, only {name_some(names, 20)}.")
+    return found[0]
+
+
+def line_candidates(names: list[str]) -> list[str]:
+    """Return the columns whose headings most surely name the line."""
+    keys = {name: "<trait>" if name.casefold() == "<trait>" else key(name) for name in names}
+    for pattern in LINE_HEADINGS:
+        if found := [name for name in names if pattern.fullmatch(keys[name])]:
+            return ["line"] if "line" in found else found
+    return []
+
+
+def find_line(table: pd.DataFrame, row_names: str | None, source: str) -> str:
+    """Return the column of line ids. `row_names` is the column without a heading, if any."""
+    names = list(table.columns)
+    found = line_candidates(names)
+    if not found and row_names and not table[row_names].astype(str).str.isdigit().all():
+        found = [row_names]
+    if len(found) != 1:
+        raise ValueError(
+            f"Cannot tell which column of {source} holds the line ids. Give line= one of: "
+            f"{name_some(found or names, 20)}."
+        )
+    return found[0]
+
+
+def find_env(table: pd.DataFrame) -> list[str]:
+    """Return the columns that together tell the environments apart."""
+    if "env" in table:
+        return ["env"]
+    if named := [name for name in table if ENV.fullmatch(key(name))]:
+        return named[:1]
+    parts = [name for name in table if PART_OF_ENV.fullmatch(key(name))]
+    parts = [name for name in parts if (table[name] != "").all() and table[name].notna().all()]
+    if not parts:
+        return []
+    # Place, year and trial each make a new environment. Take as few columns as say it all.
+    chosen: list[str] = []
+    for name in sorted(parts, key=lambda name: -table[name].nunique()):
+        if not chosen or table.groupby(chosen, observed=True)[name].nunique().max() > 1:
+            chosen.append(name)
+    if table[chosen[0]].nunique() == 1:  # a lone site names the environment, a lone year does not
+        return [name for name in parts if key(name).startswith(("loc", "site", "study", "trial"))][
+            :1
+        ]
+    return sorted(chosen, key=key)

@@ -1,0 +1,194 @@
+"""Rows of text, whether they come from a file, a worksheet or a DataFrame."""
+
+import csv
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import clevercsv
+from xopen import xopen
+
+from zaptree.genomics._ids import as_text
+from zaptree.genomics._report import Report
+from zaptree.genomics.readers import _limits
+from zaptree.genomics.readers._limits import Limits, check_size
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+SEPARATORS = ["\t", ",", ";", " ", "|"]
+SAMPLE_SIZE = 1 << 20
+BLOCK_CELLS = 1 << 17
+Row = tuple[int, str]  # a row's number in its source, and its text
+
+
+@dataclass
+class Text:
+    """The rows of a source that are not blank. They can be passed over once."""
+
+    name: str
+    rows: Iterator[Row]
+    limits: Limits
+    report: Report
+    given_separator: str | None = None
+    row_word: str = "line"
+
+    def error(self, number: int, problem: str) -> ValueError:
+        """Return an error that names the source and the row."""
+        return ValueError(f"{self.name}, {self.row_word} {number}: {problem}")
+
+    @cached_property
+    def head(self) -> list[Row]:
+        """The first rows, from which the layout is learned."""
+        head, size = [], 0
+        for row in self.rows:
+            head.append(row)
+            size += 0 if row[1].startswith("#") and len(head) < 100 else len(row[1])
+            if len(head) >= 200 or (size > SAMPLE_SIZE and len(head) >= 8):
+                break
+        if not head:
+            raise ValueError(f"{self.name} is empty.")
+        return head
+
+    @cached_property
+    def separator(self) -> str:
+        """The character between cells."""
+        if self.given_separator:
+            return self.given_separator
+        rows = [row[:300].strip() for _, row in self.head if not row.startswith("#")][-30:]
+        sample = "\n".join(re.sub(r'"[^"]*"?', "x", row) for row in rows)
+        dialect = clevercsv.Sniffer().sniff(sample, delimiters=SEPARATORS)
+        return (dialect and dialect.delimiter) or ","
+
+    def after(self, number: int) -> Iterator[Row]:
+        """Return the rows that follow the one with this number."""
+        return (row for row in chain(self.head, self.rows) if row[0] > number)
+
+    def split(self, rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
+        """Yield each record's first row number and trimmed cells. A record may span rows."""
+        numbers: list[int] = []
+        padding = " \n" if self.separator == " " else "\n"
+
+        def texts() -> Iterator[str]:
+            for number, row in rows:
+                numbers.append(number)
+                if len(row) > SAMPLE_SIZE:
+                    check_size(row.count(self.separator), self.limits.rows, "columns", self.name)
+                yield row.rstrip(padding) + "\n"
+
+        try:
+            for cells in csv.reader(texts(), delimiter=self.separator, skipinitialspace=True):
+                if len(numbers) > 1 and any(cell.count(self.separator) > 1 for cell in cells):
+                    self._check_quotes(numbers, cells)
+                yield numbers[0], [cell.strip() for cell in cells]
+                numbers.clear()
+        except csv.Error as error:
+            raise self.error(numbers[0], f"{error}. Is a quote left open?") from error
+
+    def _check_quotes(self, numbers: list[int], cells: list[str]) -> None:
+        """Refuse a cell of several rows that has swallowed records, unlike a note."""
+        width = max(row.count(self.separator) for _, row in self.head[-3:])
+        inside = (row for cell in cells for row in cell.split("\n")[1:])
+        if self.separator != " " and any(row.count(self.separator) >= width for row in inside):
+            raise self.error(numbers[0], "a quote is opened and not closed on that line.")
+
+    def blocks(self, rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
+        """Group rows of `width` cells into blocks that fit the processor's cache."""
+        block: list[Row] = []
+        size, step = 0, max(1, min(2048, BLOCK_CELLS // width))
+        for count, row in enumerate(rows, 1):
+            block.append(row)
+            size += len(row[1])
+            if len(block) == step or size > SAMPLE_SIZE:
+                check_size(count * width, self.limits.cells, "cells", self.name)
+                yield block
+                block, size = [], 0
+        if block:
+            yield block
+
+    def width_error(self, number: int, found: int, expected: int) -> ValueError:
+        """Return the error for a row with too few or too many cells."""
+        return self.error(
+            number,
+            f"found {found} cells where {expected} were expected. Is the file cut short or "
+            f"damaged? Cells were split at {self.separator!r}.",
+        )
+
+
+@contextmanager
+def open_text(
+    path: Path, limits: Limits, separator: str | None = None, encoding: str | None = None
+) -> Iterator[Text]:
+    """Open a text file, which may be compressed."""
+    if separator is not None and not (len(separator) == 1 and separator.isascii()):
+        raise ValueError(f"separator must be one ASCII character, not {separator!r}.")
+    check_size(path.stat().st_size, limits.characters, "bytes", str(path))
+    with open_bytes(path) as file:
+        sample = file.read(SAMPLE_SIZE)
+    if len(sample) == SAMPLE_SIZE:  # end on a whole character
+        sample = sample.rstrip(bytes(range(128, 256)))
+    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=100).best()
+    encoding = encoding or (match.encoding if match else "utf_8")
+    with open_bytes(path) as file:
+        stream = io.TextIOWrapper(file, encoding, errors="replace")
+        rows = iter(partial(stream.readline, _limits.ROW_CHARACTERS + 1), "")
+        report = Report(source=str(path), encoding=encoding)
+        yield Text(str(path), _checked(rows, limits, str(path)), limits, report, separator)
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    """Open a file for reading, decompressing it if need be."""
+    with path.open("rb") as raw:
+        try:
+            with xopen(raw, "rb", threads=0) as file:
+                yield file
+        except Exception as error:
+            # Each decompressor has an error class of its own.
+            if isinstance(error, EOFError | OSError | zlib.error) or re.fullmatch(
+                r"error|(Isal|LZMA|Zstd)Error", type(error).__name__
+            ):
+                raise ValueError(f"{path} is cut short or damaged: {error}") from error
+            raise
+
+
+def cells_as_text(name: str, table: Iterable[Iterable[Any]], limits: Limits, first: int) -> Text:
+    """Present rows of cells, numbered from `first`, as tab-separated text."""
+
+    def rows() -> Iterator[Row]:
+        for number, cells in enumerate(table, first):
+            texts = (as_text(cell).replace("\n", " ").replace("\r", " ") for cell in cells)
+            quoted = (
+                '"' + t.replace('"', '""') + '"' if '"' in t or "\t" in t else t for t in texts
+            )
+            if not (row := "\t".join(quoted) + "\n").isspace():
+                yield number, row
+
+    return Text(name, rows(), limits, Report(source=name), "\t", "row")
+
+
+def _checked(rows: Iterator[str], limits: Limits, name: str) -> Iterator[Row]:
+    size = number = 0
+    try:
+        for number, row in enumerate(rows, 1):
+            size += len(row)
+            if number > limits.rows or size > limits.characters or len(row) > SAMPLE_SIZE:
+                check_size(number, limits.rows, "rows", name)
+                check_size(size, limits.characters, "characters", name)
+                check_size(len(row), _limits.ROW_CHARACTERS, f"characters in line {number}", name)
+            if "\0" in row or "\ufffd" in row:
+                raise ValueError(
+                    f"{name}, line {number}: found bytes that are not text. The file is damaged, "
+                    "is not a text table, or needs encoding= (such as 'cp1251')."
+                )
+            if (row := row.removeprefix("\ufeff")) and not row.isspace():
+                yield number, row
+    except EOFError as error:
+        raise ValueError(f"{name} is cut short after line {number}: {error}") from error

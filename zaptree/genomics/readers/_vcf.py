@@ -1,0 +1,170 @@
+"""The Variant Call Format."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from zaptree.genomics._genotypes import MAX_PLOIDY
+from zaptree.genomics._ids import as_ids
+from zaptree.genomics._matrix import stack_rows
+from zaptree.genomics.readers import _limits
+from zaptree.genomics.readers._calls import count_alleles
+from zaptree.genomics.readers._cells import NUMBER
+from zaptree.genomics.readers._limits import check_size
+from zaptree.genomics.readers._panel import Panel, make_map
+from zaptree.genomics.readers._scan import scan
+from zaptree.genomics.readers._text import Row, Text
+
+FIXED = ["CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
+CALL = re.compile(r"[/|]?([0-9]{1,4}|\.)([/|]([0-9]{1,4}|\.))*|")
+ABSENT = 1 << 20  # a part that no cell has, so that the call is missing
+
+
+def is_vcf(text: Text) -> bool:
+    """Tell whether the first rows are those of a VCF."""
+    starts = (row.lstrip('"')[:60].upper() for _, row in text.head)
+    return any(
+        re.match(r"##FILEFORMAT=VCF|#CHROM\W+POS\W+ID\W+REF\W+ALT\W+QUAL", s) for s in starts
+    )
+
+
+class VcfReader:
+    """Reads the calls (GT) or the dosages (DS) of every record."""
+
+    def __init__(self, text: Text, field: str | None, ploidy: int | None) -> None:
+        self.text, self.field, self.given_ploidy = text, field, ploidy
+        rows = (row for row in text.after(0) if not row[1].lstrip('"').startswith("##"))
+        self.start, header = next(rows, (text.head[-1][0], ""))
+        names = [name.strip() for name in header.rstrip().split("\t")]
+        if [name.lstrip("#").upper() for name in names[:9]] != FIXED or len(names) == 9:
+            raise text.error(
+                self.start,
+                f"expected the VCF header: #{' '.join(FIXED)} and the samples, separated by tabs.",
+            )
+        text.given_separator = "\t"
+        self.lines = as_ids(names[9:])
+        self.sites: list[list[str]] = []
+        self.counted: list[list[str]] = []
+        self.other: list[list[str]] = []
+        self.ploidies: list[int] = []  # of each record, as its dosages are scaled
+        self.n_filtered = self.n_without_field = self.label_size = 0
+
+    def read(self) -> Panel:
+        """Return the panel, with a marker for each record."""
+        text = self.text
+        values = stack_rows(map(self._read_block, self._blocks()))
+        if not self.sites:
+            raise ValueError(f"{text.name} has a header but no records.")
+        if self.n_without_field == len(self.sites):
+            raise ValueError(f"No record of {text.name} has {self.field} in its FORMAT.")
+        ploidy = self.given_ploidy or max(self.ploidies) or 2
+        if self.field == "GT":
+            for row in np.flatnonzero(~np.isin(self.ploidies, [0, ploidy])):
+                if values.dtype == np.int8 and ploidy % self.ploidies[row]:
+                    values = values.astype(np.float32)
+                values[row] = values[row] * (ploidy / self.ploidies[row])
+        elif (greatest := np.fmax.reduce(values, None)) > ploidy + 0.01:
+            raise ValueError(
+                f"{text.name} has a DS of {greatest:g}, above a ploidy of {ploidy}: give ploidy=."
+            )
+        else:
+            values.clip(0, ploidy, out=values)
+        chromosome, position, ids = map(list, zip(*self.sites, strict=True))
+        text.report.update(format="VCF", orientation="lines in columns", coding=self.field)
+        text.report.note(
+            records_failing_filter=self.n_filtered, records_without_field=self.n_without_field
+        )
+        marker_map = make_map(len(ids), chromosome=chromosome, position=position)
+        panel = Panel(values.T, self.lines, as_ids(ids), marker_map, text.report, ploidy)
+        panel.set_alleles(self.counted, self.other)
+        return panel
+
+    def _blocks(self) -> Iterator[list[Row]]:
+        return self.text.blocks(self.text.after(self.start), len(self.lines))
+
+    def _read_block(self, block: list[Row]) -> np.ndarray:
+        samples, formats, alleles = [], [], []
+        for number, row in block:
+            cells = row.split("\t", 9)
+            if len(cells) < 10:
+                raise self.text.width_error(number, len(cells), 9 + len(self.lines))
+            if not cells[1].isdigit():
+                raise self.text.error(number, f"POS must be a whole number, not {cells[1][:40]!r}.")
+            self.sites.append(cells[:3])
+            self.label_size += sum(map(len, cells[:5]))
+            self.n_filtered += cells[6] not in ("PASS", ".")
+            alleles.append([cells[3], *cells[4].split(",")] if cells[4] != "." else [cells[3]])
+            formats.append(cells[8])
+            samples.append(cells[9])
+        check_size(self.label_size, _limits.LABEL_CHARACTERS, "characters of ids", self.text.name)
+        self.field = self.field or ("DS" if _part(formats[0], "GT") == ABSENT else "GT")
+        parts = [_part(keys, self.field) for keys in formats]
+        self.n_without_field += parts.count(ABSENT)
+        no_labels = np.zeros(len(self.lines), bool)
+        widths, _, numbers, codes, words = scan(samples, "\t", no_labels, self.field == "DS", parts)
+        for i in np.flatnonzero(widths != len(self.lines))[:1]:
+            raise self.text.width_error(block[i][0], 9 + widths[i], 9 + len(self.lines))
+        if self.field == "GT":
+            return self._count(block, codes, words, alleles)
+
+        for code, word in enumerate(words, 1):
+            if all(map(NUMBER.fullmatch, word.split(","))):  # a dosage for each ALT allele
+                numbers[codes == code] = sum(map(float, word.split(",")))
+            elif word.strip(".,"):
+                raise self._cell_error(block, codes == code, f"{word[:40]!r} is not a dosage")
+        if (numbers < -0.01).any():
+            raise self._cell_error(block, numbers < -0.01, "a dosage cannot be negative")
+        first_calls = (_read_call(cell.partition(":")[0]) for cell in samples[0].split("\t"))
+        has_calls = _part(formats[0], "GT") == 0
+        self.ploidies.append(max(len(call or ()) for call in first_calls) if has_calls else 0)
+        self.other += [listed[:1] for listed in alleles]
+        self.counted += [listed[1:] for listed in alleles]
+        return numbers
+
+    def _count(
+        self, block: list[Row], codes: np.ndarray, words: list[str], alleles: list[list[str]]
+    ) -> np.ndarray:
+        calls: dict[tuple[int, ...], int] = {(): 0}
+        table = [0]
+        for code, word in enumerate(words, 1):
+            if (call := _read_call(word)) is None:
+                raise self._cell_error(block, codes == code, f"{word[:40]!r} is not a genotype")
+            table.append(calls.setdefault(call, len(calls)))
+        check_size(len(calls), 10_000, "different calls", self.text.name)
+        codes = np.array(table, np.intp).take(codes)
+        ploidy = self.given_ploidy or max(map(len, calls))
+        last = list(calls)[codes[-1, -1]]
+        if not block[-1][1].endswith("\n") and 0 < len(last) < max(map(len, calls)):
+            raise self.text.error(block[-1][0], "the file ends in the middle of a genotype.")
+        result = count_alleles(codes, list(calls), [range(len(a)) for a in alleles], ploidy)
+
+        highest = np.array([max(call, default=0) for call in calls])
+        n_alleles = np.array(list(map(len, alleles)))[:, None]
+        if (result.occurrences * highest >= result.occurrences.clip(1) * n_alleles).any():
+            problem = "the genotype names an allele that ALT does not list"
+            raise self._cell_error(block, highest[codes] >= n_alleles, problem)
+        self.ploidies += [ploidy] * len(block)
+        for listed, counted, other in zip(alleles, result.counted, result.other, strict=True):
+            self.counted.append([listed[i] for i in counted])
+            self.other.append([listed[i] for i in other])
+        return result.dosages
+
+    def _cell_error(self, block: list[Row], found: np.ndarray, problem: str) -> ValueError:
+        row, column = np.unravel_index(found.argmax(), found.shape)
+        return self.text.error(block[row][0], f"for {self.lines[column]!r}, {problem}.")
+
+
+@lru_cache(maxsize=256)
+def _part(keys: str, field: str) -> int:
+    listed = keys.split(":")
+    return listed.index(field) if field in listed else ABSENT
+
+
+def _read_call(word: str) -> tuple[int, ...] | None:
+    """Return the call's allele numbers; none if any is missing, and None if it is no call."""
+    alleles = re.findall(r"[0-9]+", word)
+    if not CALL.fullmatch(word.strip()) or len(alleles) > MAX_PLOIDY:
+        return None
+    return () if "." in word else tuple(sorted(map(int, alleles)))
