@@ -47,23 +47,32 @@ def simulated_tasks() -> Iterator[Task]:
             yield f"{n_rows} rows, rate {rate}", X, y
 
 
+def fit_fold(X: np.ndarray, y: np.ndarray, X_test: np.ndarray) -> tuple:
+    """Fit one default forest. Return a shape of each kind, and the test rows' θ and m.
+
+    `distribution` has no effect on the trees, so one fit serves all three kinds.
+    """
+    model = zaptree.HurdleForestRegressor(oob_score=True, random_state=0).fit(X, y)
+    shapes = {
+        kind: [distributions.fit_hurdle_shape(y, model.oob_positive_mean_, kind=kind)]
+        for kind in ("poisson", "negative_binomial")
+    }
+    positive_mean = distributions.mean_from_rate(model.predict_rate(X_test))
+    return shapes | {"auto": model.shapes_}, model.predict_zero_proba(X_test), positive_mean
+
+
 def cross_validate(name: str, X: np.ndarray, y: np.ndarray) -> dict:
-    """Score each kind of law with a forest that has the default settings otherwise."""
-    row: dict = {"Data": name}
-    folds = list(KFold(5, shuffle=True, random_state=0).split(X))
-    sizes = [len(test) for _, test in folds]
-    for kind in ("poisson", "negative_binomial", "auto"):
-        scores, pit = [], []
-        for fold, (train, test) in enumerate(folds):
-            model = zaptree.HurdleForestRegressor(distribution=kind, random_state=0)
-            law = model.fit(X[train], y[train]).predict_distribution(X[test])
-            scores.append(
-                [metrics.log_score(y[test], law), metrics.interval_coverage(y[test], law)]
-            )
-            pit.extend(metrics.randomized_pit(y[test], law, random_state=fold))
-        row[kind], coverage = np.average(scores, axis=0, weights=sizes)
-        if kind == "poisson":
-            plain_coverage = coverage
+    records, pit = [], []
+    for fold, (train, test) in enumerate(KFold(5, shuffle=True, random_state=0).split(X)):
+        shapes, *parts = fit_fold(X[train], y[train], X[test])
+        laws = {kind: distributions.hurdle_distribution(shapes[kind], *parts) for kind in shapes}
+        records.append(
+            [metrics.log_score(y[test], law) for law in laws.values()]
+            + [metrics.interval_coverage(y[test], laws[kind]) for kind in ("poisson", "auto")]
+        )
+        pit.extend(metrics.randomized_pit(y[test], laws["auto"], random_state=fold))
+    *scores, plain_coverage, coverage = np.mean(records, axis=0)
+    row = {"Data": name, **dict(zip(laws, scores, strict=True))}
     return row | {
         "Gain": f"{1 - row['auto'] / row['poisson']:.1%}",
         "Coverage (poisson)": f"{coverage:.1%} ({plain_coverage:.1%})",
