@@ -36,7 +36,7 @@ def test_missing_calls_stay_missing():
     assert_array_equal(matrix[:30, 3:], markers)
 
 
-@pytest.mark.parametrize("features", ["root", "cholesky", "eigen"])
+@pytest.mark.parametrize("features", ["cholesky", "eigen"])
 def test_factors_reproduce_the_kinship_of_training_and_other_lines(features):
     kinship = vanraden_kinship(TRIAL.markers)
     design = GenomicDesign(kinship=kinship, features=features).fit(X[:22])
@@ -96,6 +96,14 @@ def test_polars_in_and_out():
 def test_bad_records_are_named(records, message):
     with pytest.raises(ValueError, match=message):
         GenomicDesign(TRIAL.markers).fit_transform(records, y)
+
+
+def test_sizes_past_the_limits_are_refused():
+    many = pd.DataFrame({"line": range(30_001), "env": "E1"})
+    with pytest.raises(ValueError, match="at most 30000 training lines"):
+        GenomicDesign(TRIAL.markers).fit(many)
+    with pytest.raises(ValueError, match="'plot' is text with 30001 different values"):
+        GenomicDesign(TRIAL.markers).fit(many.assign(line="L0001", plot=many["line"].astype(str)))
 
 
 def test_missing_covariates_and_sources_are_named():

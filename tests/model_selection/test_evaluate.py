@@ -79,8 +79,9 @@ def test_predictions_equal_a_loop_by_hand(result):
 
     train, test = next(CV2(3).split(RECORDS))
     design = GenomicDesign(TRIAL.genotypes).fit(RECORDS.iloc[train])
+    cells = RECORDS.groupby(["line", "env"]).ngroup()
     forest = clone(FOREST).set_params(random_state=0)
-    forest.fit(design.transform(RECORDS.iloc[train]), y[train], groups=train // 2)
+    forest.fit(design.transform(RECORDS.iloc[train]), y[train], groups=cells[train])
     law = forest.predict_distribution(design.transform(RECORDS.iloc[test]))
     expected = [law.pmf(0), *law.interval(0.9), -law.logpmf(y[test])]
     rows = predicted(result, "forest").query("fold == 1")

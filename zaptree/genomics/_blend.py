@@ -16,8 +16,11 @@ from zaptree.ensemble import HurdleForestRegressor
 from zaptree.genomics._design import GenomicDesign
 from zaptree.genomics._gblup import GBLUPRegressor
 from zaptree.genomics._kernels import KERNELS
-from zaptree.genomics._panel import RecordsMixin
+from zaptree.genomics._panel import RecordsMixin, read_sources
 from zaptree.genomics._predictors import check_records, check_training
+
+# Halving the forest's share quarters its sampling variance, so these do the work of 500.
+N_TREES = 125
 
 
 class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
@@ -30,10 +33,10 @@ class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
     ----------
     genotypes : Genotypes, or anything that `read_genotypes` takes
     kinship : DataFrame, or anything that `read_kinship` takes
-    features : {"root", "cholesky", "eigen", "markers"}
+    features : {"cholesky", "eigen", "markers"}
         The forest's line features, as in `GenomicDesign`.
     forest : HurdleForestRegressor, optional
-        A forest with other settings than the default ones.
+        By default, a hurdle forest of 125 trees.
     n_jobs : int, optional
         The forest's threads.
     random_state : int, RandomState or None
@@ -56,7 +59,7 @@ class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
         genotypes: Any = None,
         kinship: Any = None,
         *,
-        features: str = "root",
+        features: str = "cholesky",
         forest: HurdleForestRegressor | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -78,12 +81,13 @@ class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
         """Fit on records, with counts y of shape (n_records,)."""
         check_counts(y, len(check_records(X)))
         records, counts, weight, exposures = check_training(X, y, sample_weight, exposure)
-        self.design_ = GenomicDesign(self.genotypes, self.kinship, features=self.features)
+        sources = read_sources(self.genotypes, self.kinship)
+        self.design_ = GenomicDesign(**sources, features=self.features).fit(records)
         self.gblup_ = GBLUPRegressor(
-            self.genotypes, self.kinship, kernels=KERNELS, interaction=True, scale_environments=True
+            **sources, kernels=KERNELS, interaction=True, scale_environments=True
         ).fit(records, counts, weight, exposures)
         self.forest_ = self._make_forest().fit(
-            self.design_.fit(records).transform(records),
+            self.design_.transform(records),
             counts,
             sample_weight=None if sample_weight is None else weight,
             exposure=exposures,
@@ -121,12 +125,13 @@ class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
     def add_lines(self, *, genotypes: Any = None, kinship: Any = None) -> Self:
         """Make further lines known to the fitted model, as `GBLUPRegressor.add_lines` does."""
         check_is_fitted(self)
-        self.gblup_.add_lines(genotypes=genotypes, kinship=kinship)
-        self.design_.add_lines(genotypes=genotypes, kinship=kinship)
+        sources = read_sources(genotypes, kinship)
+        self.gblup_.add_lines(**sources)
+        self.design_.add_lines(**sources)
         return self
 
     def _make_forest(self) -> HurdleForestRegressor:
-        forest = HurdleForestRegressor() if self.forest is None else clone(self.forest)
+        forest = HurdleForestRegressor(N_TREES) if self.forest is None else clone(self.forest)
         own = {"n_jobs": self.n_jobs, "random_state": self.random_state}
         given = {name: value for name, value in own.items() if value is not None}
         return forest.set_params(prediction="mean", oob_score=True, **given)

@@ -31,9 +31,9 @@ class GenomicDesign(PanelMixin, TransformerMixin, BaseEstimator):
     genotypes : Genotypes, or anything that `read_genotypes` takes
     kinship : DataFrame, or anything that `read_kinship` takes
         Without it, the factors are those of VanRaden's kinship from `genotypes`.
-    features : {"root", "cholesky", "eigen", "markers"}
-        A line's row of a factor L with L L' = kinship, or its raw markers. L is the symmetric
-        square root, the Cholesky factor, or the principal components.
+    features : {"cholesky", "eigen", "markers"}
+        A line's row of a factor L with L L' = kinship, or its raw markers. L is the Cholesky
+        factor or the principal components.
     interaction : bool
         Add the line features once for each environment, with zeros outside it.
 
@@ -48,7 +48,7 @@ class GenomicDesign(PanelMixin, TransformerMixin, BaseEstimator):
         genotypes: Any = None,
         kinship: Any = None,
         *,
-        features: str = "root",
+        features: str = "cholesky",
         interaction: bool = False,
     ) -> None:
         self.genotypes = genotypes

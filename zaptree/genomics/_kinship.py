@@ -13,7 +13,7 @@ from zaptree.genomics._genotypes import Genotypes
 from zaptree.genomics._matrix import totals
 from zaptree.genomics.readers import read_genotypes
 
-FACTORS = ("root", "cholesky", "eigen")
+FACTORS = ("cholesky", "eigen")
 MARKERS_PER_BATCH = 2048  # keeps sums of whole dosages exact in float32
 RANK_TOLERANCE = 1e-8  # as a share of the mean of the diagonal
 MAX_NEGATIVE_SHARE = 0.1  # of the eigenvalues' absolute sum; rounding and missing calls give less
@@ -116,8 +116,6 @@ def kinship_factor(kinship: Floats, kind: str) -> tuple[Floats, Ints]:
     values, vectors = linalg.eigh(kinship, driver="evd")
     kept = np.flatnonzero(values > tolerance)[::-1]
     values, vectors = values[kept], vectors[:, kept]
-    if kind == "root":
-        return vectors / np.sqrt(values) @ vectors.T, np.arange(len(kinship))
     if kind == "eigen":
         signs = np.sign(vectors[np.abs(vectors).round(9).argmax(axis=0), np.arange(len(kept))])
         return vectors * (signs / np.sqrt(values)), np.arange(len(kept))

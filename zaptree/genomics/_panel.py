@@ -23,7 +23,16 @@ from zaptree.genomics.readers import read_genotypes, read_kinship
 
 MAX_DISAGREEMENT = 0.2  # between two files' calls for one line; more means another line
 MIN_KINSHIP_CORRELATION = 0.9  # between two files' kinship of the training lines
+MAX_KINSHIP_LINES = 30_000  # one matrix of lines × lines then takes 7 GB
 ADD_LINES = " Give a fitted model further lines with add_lines."
+
+
+def read_sources(genotypes: Any, kinship: Any) -> dict[str, Any]:
+    """Return these two parameters with any file read in."""
+    return {
+        "genotypes": None if genotypes is None else read_genotypes(genotypes),
+        "kinship": None if kinship is None else read_kinship(kinship),
+    }
 
 
 def _require_lines(lines: pd.Index, known: pd.Index, source: str, advice: str = "") -> None:
@@ -201,6 +210,11 @@ class PanelMixin(RecordsMixin):
 
     def _make_panel(self, records: pd.DataFrame, *, needs_markers: bool = False) -> None:
         lines = pd.Index(records["line"].unique()).sort_values()
+        if len(lines) > MAX_KINSHIP_LINES and not needs_markers:
+            raise ValueError(
+                f"A kinship model takes at most {MAX_KINSHIP_LINES} training lines, not "
+                f"{len(lines)}. Use a forest on GenomicDesign(features='markers')."
+            )
         if self.kinship is not None and not needs_markers:
             self.panel_ = KinshipPanel(self.kinship, lines)
         elif self.genotypes is not None:

@@ -83,7 +83,7 @@ def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _training(study: Study, y: Floats, train: Ints, test: Ints) -> Training:
     """Group the training records by what the fold holds out, so that tuning has the same task."""
-    groups = None
+    groups: Any = None
     for unit in (["line"], ["line", "env"]):
         codes = study.records.groupby(unit).ngroup().to_numpy(np.intp)
         if not np.isin(codes[test], codes[train]).any():

@@ -6,8 +6,8 @@ from sklearn.base import clone
 from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
-from zaptree.genomics import GenomicDesign, Trial, read_genotypes, read_kinship
-from zaptree.genomics._panel import RecordsMixin
+from zaptree.genomics import GenomicDesign, Trial
+from zaptree.genomics._panel import RecordsMixin, read_sources
 
 
 def prepare_model(model: Any, design: GenomicDesign | None, trial: Trial, seed: int) -> Any:
@@ -29,15 +29,10 @@ def _genomic_parts(model: Any) -> list[Any]:
 
 
 def _supply(part: Any, trial: Trial) -> None:
-    genotypes, kinship = part.genotypes, part.kinship
-    if genotypes is None and kinship is None:
+    if part.genotypes is None and part.kinship is None:
         part.set_params(genotypes=trial.genotypes, kinship=trial.kinship)
-        return
-    # A cache must know a file by its contents, and a worker may not see the file at all.
-    part.set_params(
-        genotypes=None if genotypes is None else read_genotypes(genotypes),
-        kinship=None if kinship is None else read_kinship(kinship),
-    )
+    else:  # a cache must know a file by its contents, and a worker may not see the file at all
+        part.set_params(**read_sources(part.genotypes, part.kinship))
 
 
 def _seed(model: Any, seed: int) -> None:
