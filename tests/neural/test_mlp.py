@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.stats import poisson
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import r2_score
 
 from zaptree import IndexedMatrix
@@ -277,3 +278,9 @@ def test_a_bad_parameter_is_named(bad):
 def test_bad_input_is_named(inputs, message):
     with pytest.raises(ValueError, match=message):
         network().fit(**{"X": np.eye(3), "y": [1, 2, 3]} | inputs)
+
+
+def test_no_hidden_layer_gives_poisson_regression():
+    expected = PoissonRegressor(alpha=0).fit(X, Y[:, 0]).predict(X)
+    model = network(hidden_layer_sizes=(), l1=0, l2=0, early_stopping=False, max_iter=30)
+    assert error(model.fit(X, Y[:, 0]).predict(X), expected) < 0.01

@@ -54,7 +54,7 @@ def initial_network(sizes: Sequence[int], start: Floats, rng: np.random.Generato
         (24 / sum(shape)) ** 0.5 * (rng.random(shape, np.float32) - 0.5)  # Glorot's uniform law
         for shape in pairwise([*sizes, len(start)])
     ]
-    kernels[-1] *= OUTPUT_GAIN
+    kernels[-1] *= OUTPUT_GAIN if len(kernels) > 1 else 0  # a linear model has no symmetry to break
     biases = [np.zeros(size, np.float32) for size in sizes[1:]]
     return {"kernels": kernels, "biases": [*biases, start.astype(np.float32)]}
 
