@@ -7,7 +7,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Fused multiply-adds would round differently on each instruction set, and so change the trees.
-FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-ffp-contract=off", "-fno-trapping-math"]
+GCC_FLAGS = ["-O3", "-ffp-contract=off", "-fno-trapping-math"]
+FLAGS = ["/O2"] if sys.platform == "win32" else GCC_FLAGS
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -27,4 +28,13 @@ extensions = [
     )
     for source in sorted(Path("zaptree").rglob("*.pyx"))
 ]
-setup(ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES, build_dir="build"))
+# Cython's memoryview support is compiled once, not into every module.
+SHARED = "zaptree._cython_support"
+setup(
+    ext_modules=cythonize(
+        [*extensions, Extension(SHARED, ["zaptree/_cython_support.c"])],
+        compiler_directives=DIRECTIVES,
+        build_dir="build",
+        shared_utility_qualified_name=SHARED,
+    )
+)

@@ -14,6 +14,8 @@ class TreeBuilder:
         response: Floats,
         saturated: Floats,
         *,
+        origin: float,
+        unit: float,
         max_records: int,
         max_features: int,
         min_samples_leaf: int,
@@ -21,4 +23,4 @@ class TreeBuilder:
         max_depth: int,
         checkpoint: Callable[[], None],
     ) -> None: ...
-    def grow(self, weights: Floats, seed: int) -> tuple[np.ndarray, np.ndarray]: ...
+    def grow(self, weights: Floats, seed: int) -> np.ndarray: ...

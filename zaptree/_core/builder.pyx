@@ -9,9 +9,9 @@ from zaptree._core.kernels cimport allocate
 from zaptree._core.node cimport Record
 from zaptree._core.random cimport draw_bits
 from zaptree._core.splitter cimport Splitter
-from zaptree._core.tree cimport Node, NodeDetails
+from zaptree._core.tree cimport Node
 
-from zaptree._core.tree import NODE, NODE_DETAILS
+from zaptree._core.tree import NODE
 
 cdef double CELLS_BETWEEN_CHECKS = 1e8  # about a tenth of a second
 
@@ -27,7 +27,8 @@ cdef struct Task:
 cdef class TreeBuilder:
     """Holds the memory for growing one tree after another on one thread.
 
-    `checkpoint` is called now and then with the GIL, and may raise to stop the tree.
+    A node's value is origin + unit · its mean response. `checkpoint` is called now and then with the GIL,
+    and may raise to stop the tree.
     """
 
     cdef Splitter splitter
@@ -35,30 +36,31 @@ cdef class TreeBuilder:
     cdef const double[::1] saturated    # each row's score in a leaf of its own
     cdef int32_t min_split, max_depth
     cdef Py_ssize_t max_records
+    cdef double origin, unit
     cdef object checkpoint
     cdef Record* records
     cdef Task* tasks
     cdef Node[::1] nodes
-    cdef NodeDetails[::1] details
     cdef double* saturated_sums
 
     def __init__(
-        self, blocks, criterion, response, saturated, *, max_records, max_features,
+        self, blocks, criterion, response, saturated, *, origin, unit, max_records, max_features,
         min_samples_leaf, min_samples_split, max_depth, checkpoint,
     ):
         self.splitter = Splitter(blocks, criterion, max_features, min_samples_leaf, max_records)
         self.response, self.saturated, self.checkpoint = response, saturated, checkpoint
         self.min_split = max(min_samples_split, 2 * min_samples_leaf)
         self.max_depth, self.max_records = max_depth, max_records
+        self.origin, self.unit = origin, unit
         max_nodes = 2 * (max_records // min_samples_leaf) + 1
         memory = self.splitter.node.memory
         self.records = <Record*>allocate(memory, max_records + 1, sizeof(Record))
         self.tasks = <Task*>allocate(memory, max_nodes, sizeof(Task))
         self.saturated_sums = <double*>allocate(memory, max_nodes, sizeof(double))
-        self.nodes, self.details = np.empty(max_nodes, NODE), np.empty(max_nodes, NODE_DETAILS)
+        self.nodes = np.empty(max_nodes, NODE)
 
     def grow(self, const double[::1] weights, uint64_t seed):
-        """Return the nodes and details of a tree on the rows with weight, until the next call."""
+        """Return the nodes of a tree on the rows with weight. They last until the next call."""
         cdef int32_t row, n_records = 0, n_nodes
         assert weights.shape[0] == self.response.shape[0]
         with nogil:
@@ -69,12 +71,13 @@ cdef class TreeBuilder:
                     raise ValueError("More rows have weight than the builder has room for.")
             n_nodes = self.grow_nodes(n_records, seed)
             self.set_impurities(n_nodes)
-        return self.nodes.base[:n_nodes], self.details.base[:n_nodes]
+        return self.nodes.base[:n_nodes]
 
     cdef int32_t grow_nodes(self, int32_t n_records, uint64_t seed) except -1 nogil:
         cdef int32_t i, n_nodes = 1, n_tasks = 1
         cdef double cells = 0, saturated
         cdef Record* records
+        cdef Node* node
         cdef Task task
         cdef bint varies
         self.splitter.sampler.start_tree(draw_bits(&seed))
@@ -84,19 +87,19 @@ cdef class TreeBuilder:
             task = self.tasks[n_tasks]
             records = self.records + task.start
             varies = self.splitter.node.start(records, task.n_records, draw_bits(&seed))
-            self.details[task.node] = NodeDetails(
-                self.splitter.node.mean, -self.splitter.node.score, self.splitter.node.total.weight,
-                task.n_records, False,
+            node = &self.nodes[task.node]
+            node[0] = Node(
+                threshold=0, value=self.origin + self.unit * self.splitter.node.mean,
+                impurity=-self.splitter.node.score, weight=self.splitter.node.total.weight,
+                feature=-1, left=-1, n_records=task.n_records, missing_left=False,
             )
             if (
                 varies and task.n_records >= self.min_split and task.depth < self.max_depth
                 and self.splitter.find_split()
             ):
                 partition = self.splitter.partition(records)
-                self.nodes[task.node] = Node(
-                    partition.threshold, self.splitter.node.best.feature, n_nodes
-                )
-                self.details[task.node].missing_left = partition.missing_left
+                node.feature, node.left = self.splitter.node.best.feature, n_nodes
+                node.threshold, node.missing_left = partition.threshold, partition.missing_left
                 self.tasks[n_tasks] = Task(
                     n_nodes + 1, task.start + partition.n_left, task.n_records - partition.n_left,
                     task.depth + 1,
@@ -105,7 +108,6 @@ cdef class TreeBuilder:
                 n_nodes += 2
                 n_tasks += 2
             else:
-                self.nodes[task.node] = Node(0, -1, -1)
                 saturated = 0
                 for i in range(task.n_records):
                     saturated += records[i].weight * self.saturated[records[i].row]
@@ -126,6 +128,4 @@ cdef class TreeBuilder:
             left = self.nodes[i].left
             if left > 0:
                 sums[i] = sums[left] + sums[left + 1]
-            self.details[i].impurity = (
-                max(self.details[i].impurity + sums[i], 0) / self.details[i].weight
-            )
+            self.nodes[i].impurity = max(self.nodes[i].impurity + sums[i], 0) / self.nodes[i].weight

@@ -3,10 +3,37 @@
 cimport cython
 from libc.string cimport memset
 
-from zaptree._core.kernels cimport HISTOGRAMS, MISSING, N_BINS, add_sums, allocate
+from zaptree._core.kernels cimport HISTOGRAMS, MISSING, N_BINS, SHARE_BITS, add_sums, allocate
 from zaptree._core.node cimport Block, NodeSearch
 
-cdef double FLOAT_EPSILON = 6e-8
+cdef double STEPS = 1 << SHARE_BITS
+cdef double MAX_ITEM_COUNT = 255  # so that 256 items' counts fit 16 bits
+
+# NETWORKS[NETWORK_ENDS[n - 1]:NETWORK_ENDS[n]] lists the pairs to put in order, to sort n keys.
+cdef uint8_t NETWORKS[2 * 425_379]
+cdef Py_ssize_t NETWORK_ENDS[MAX_SORTED_ITEMS + 1]
+
+
+cdef void list_networks() noexcept:
+    """Batcher's merge exchange, in Knuth's letters."""
+    cdef int n, p, q, r, d, i, half = 1
+    cdef Py_ssize_t end = 0
+    for n in range(2, MAX_SORTED_ITEMS + 1):
+        half *= 1 + (2 * half < n)
+        p = half
+        while p:
+            q, r, d = 2 * half, 0, p
+            while q > p:
+                for i in range(n - d):
+                    if i & p == r:
+                        NETWORKS[end], NETWORKS[end + 1] = i, i + d
+                        end += 2
+                q, r, d = q // 2, p, q // 2 - p
+            p //= 2
+        NETWORK_ENDS[n] = end
+
+
+list_networks()
 
 
 @cython.final
@@ -18,8 +45,8 @@ cdef class SortScanner(Scanner):
         self.node = node
         self.bounds = <float*>allocate(node.memory, size, sizeof(float))
         self.keys = <uint16_t*>allocate(node.memory, size, sizeof(uint16_t))
-        self.left = <Shares*>allocate(node.memory, size, sizeof(Shares))
-        self.shares = <Shares*>allocate(node.memory, MAX_SORTED_ITEMS, sizeof(Shares))
+        self.left = <int64_t*>allocate(node.memory, size, sizeof(int64_t))
+        self.packed = <int64_t*>allocate(node.memory, MAX_SORTED_ITEMS, sizeof(int64_t))
 
     cdef void scan(self, const int32_t* features, int32_t n) noexcept nogil:
         cdef const Block* block = self.node.block
@@ -27,11 +54,18 @@ cdef class SortScanner(Scanner):
         cdef Sums scale = self.node.scale
         cdef int32_t i, column
         cdef int shift, n_lanes = 0
+        cdef double count, total_count = 0, slack = self.node.n_items / STEPS
         for i in range(self.node.n_items):
-            self.shares[i] = Shares(
-                items[i].count, items[i].weight * scale.weight,
-                items[i].residual * scale.residual, 0,
+            count = min(items[i].count, MAX_ITEM_COUNT)
+            total_count += count
+            self.packed[i] = (
+                <int64_t>count
+                + <int64_t>(items[i].weight * scale.weight * STEPS) * (1LL << 16)
+                + <int64_t>(items[i].residual * scale.residual * STEPS) * (1LL << 40)
             )
+        self.screen = self.node.screen_with(slack, slack)
+        self.screen.min_count = min(self.screen.min_count, MAX_ITEM_COUNT)
+        self.screen.max_count = total_count - self.screen.min_count
         for i in range(n):
             column = features[i] - block.first_feature
             # Adding 1 to every bin wraps NaN round from last to first.
@@ -49,24 +83,28 @@ cdef class SortScanner(Scanner):
         cdef const uint8_t* row
         cdef uint16_t* keys = self.keys
         cdef Py_ssize_t stride = self.node.block.n_columns
-        cdef int item, lane, n = self.node.n_items
+        cdef Py_ssize_t item, lane, n = self.node.n_items
+        cdef const int32_t* item_rows = self.node.item_rows
         cdef uint16_t offsets[LANES]
         cdef uint16_t factors[LANES]
-        cdef double slack = n * FLOAT_EPSILON
+        cdef Py_ssize_t columns[LANES]
         for lane in range(LANES):
+            columns[lane] = self.columns[min(lane, n_lanes - 1)]
             offsets[lane] = self.shifts[lane]
             factors[lane] = 256 if lane < n_lanes else 0  # an idle lane has one bin, so no split
         for item in range(n):
-            row = bins + self.node.item_rows[item] * stride
+            row = bins + item_rows[item] * stride
             for lane in range(LANES):
-                keys[item * LANES + lane] = row[self.columns[lane] if lane < n_lanes else 0]
+                keys[item * LANES + lane] = row[columns[lane]]
         for item in range(n):
             for lane in range(LANES):
                 keys[lane] = (keys[lane] + offsets[lane]) * factors[lane] + item
             keys += LANES
+        self.node.kernels.sort_lanes(
+            self.keys, NETWORKS + NETWORK_ENDS[n - 1], NETWORKS + NETWORK_ENDS[n]
+        )
         top = self.node.kernels.bound_sorted(
-            self.keys, n, n_lanes, self.shares, self.left, self.node.screen_with(slack, slack),
-            self.bounds,
+            self.keys, n, n_lanes, self.packed, self.left, self.screen, self.bounds
         )
         self.settle_batch((n - 1) * LANES, top)
 
@@ -76,7 +114,7 @@ cdef class SortScanner(Scanner):
         cdef Sums left = Sums(0, 0, 0, 0)
         for position in range(candidate // LANES + 1):
             add_sums(&left, self.node.items[self.keys[position * LANES + lane] & 255])
-        self.node.offer(left, self.columns[lane], last_bin, self.shifts[lane])
+        self.node.offer(self.node.gain(left), self.columns[lane], last_bin, self.shifts[lane])
 
 
 @cython.final
@@ -92,19 +130,19 @@ cdef class HistogramScanner(Scanner):
     cdef void scan(self, const int32_t* features, int32_t n) noexcept nogil:
         cdef const Block* block = self.node.block
         cdef int32_t columns[HISTOGRAMS]
-        cdef int32_t i, first = 0
+        cdef int32_t i, n_columns, first = 0
         cdef Sums* cells
         while first < n:
-            for i in range(HISTOGRAMS):  # a short last pass repeats its last column
-                columns[i] = features[min(first + i, n - 1)] - block.first_feature
+            n_columns = min(n - first, <int32_t>HISTOGRAMS)
+            for i in range(n_columns):
+                columns[i] = features[first + i] - block.first_feature
             self.node.kernels.fill_histograms(
-                block.bins, block.n_columns, columns, self.node.item_rows, self.node.items,
-                self.node.n_items, self.cells,
+                block.bins, block.n_columns, columns, n_columns, self.node.item_rows,
+                self.node.items, self.node.n_items, self.cells,
             )
-            for i in range(HISTOGRAMS):
+            for i in range(n_columns):
                 self.column, cells = columns[i], self.cells + i * N_BINS
-                if first + i < n:
-                    self.scan_histogram(cells)
+                self.scan_histogram(cells)
                 memset(cells, 0, count_bins(block, self.column) * sizeof(Sums))
                 cells[MISSING] = Sums(0, 0, 0, 0)
             first += HISTOGRAMS
@@ -120,7 +158,8 @@ cdef class HistogramScanner(Scanner):
             self.settle_batch(n_bins, top)
 
     cdef void settle(self, int candidate) noexcept nogil:
-        self.node.offer(self.left[candidate], self.column, candidate, self.missing_left)
+        gain = self.node.gain(self.left[candidate])
+        self.node.offer(gain, self.column, candidate, self.missing_left)
 
 
 cdef inline int count_bins(const Block* block, int32_t column) noexcept nogil:

@@ -12,6 +12,7 @@ cdef enum:
 cdef struct Digits:  # one quantity of each item, as an integer in binary
     double unit                 # the value of 1
     double error                # the most that rounding can move a sum over any set of items
+    int32_t total
     int n_digits                # of the total
     int32_t ends[MAX_DIGITS]
     int32_t* rows               # the table rows with digit 0 set, then those with digit 1, …
@@ -26,6 +27,7 @@ cdef class CutScanner(Scanner):
     cdef Plane* carries
     cdef int32_t* totals        # (quantity, cut) for the current group
     cdef Py_ssize_t group
+    cdef bint group_has_best
 
     cdef void scan(self) noexcept nogil
     cdef void write_digits(self, Digits* digits) noexcept nogil

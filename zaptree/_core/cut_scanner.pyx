@@ -2,10 +2,11 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint64_t
 
 from zaptree._core.kernels cimport GROUP, PLANE, STRIP, Screen, Sums, allocate
 from zaptree._core.node cimport Block, NodeSearch
+from zaptree._core.random cimport draw_bits
 
 cdef enum:
     COUNT, WEIGHT, RESPONSE
@@ -14,6 +15,9 @@ cdef enum:
 
 cdef double MAX_TOTAL = 2.0 ** 30
 cdef double STEPS_PER_ITEM = 512  # more steps cost more adders, and fewer cost more recounts
+# In a small node, thousands of cuts part the items alike, and are recognised by their totals.
+cdef int MAX_ITEMS_WITH_TIES = 32
+cdef double STEPS_WITH_TIES = 2.0 ** 24 - MAX_ITEMS_WITH_TIES
 
 
 @cython.final
@@ -31,7 +35,7 @@ cdef class CutScanner(Scanner):
         self.totals = <int32_t*>allocate(memory, 3 * GROUP, sizeof(int32_t))
         self.values = <double*>allocate(memory, max_items, sizeof(double))
         self.integers = <int32_t*>allocate(memory, max_items, sizeof(int32_t))
-        self.carries = <Plane*>allocate(memory, max_items + 2, sizeof(Plane))
+        self.carries = <Plane*>allocate(memory, max_items + 3, sizeof(Plane))
         for i in range(3):
             self.quantities[i].sums = <Plane*>allocate(memory, MAX_DIGITS, sizeof(Plane))
             self.quantities[i].rows = <int32_t*>allocate(
@@ -44,7 +48,7 @@ cdef class CutScanner(Scanner):
         cdef Digits* quantities = self.quantities
         cdef Sums scale = self.node.scale
         cdef double lowest = self.node.lowest
-        cdef int32_t i, group, n = self.node.n_items
+        cdef int32_t i, n = self.node.n_items
         for i in range(n):
             self.values[i] = items[i].count
         self.write_digits(&quantities[COUNT])
@@ -60,24 +64,32 @@ cdef class CutScanner(Scanner):
         cdef Screen screen = self.node.screen_with(
             weight_slack, quantities[RESPONSE].error * scale.residual + mean * (weight_slack + 5e-7)
         )
-        for group in range((block.n_strips + 7) // 8):
+        # A tie between groups goes to the first, so their order is random.
+        cdef uint64_t order = draw_bits(&self.sampler.state)
+        cdef int32_t plane, group, j, k, n_groups = (block.n_strips + 7) // 8
+        cdef int32_t n_planes = (n_groups + GROUPS_PER_PLANE - 1) // GROUPS_PER_PLANE
+        for j in range(n_planes):
+            plane = in_turn(j, n_planes, order)
             for i in range(3):
-                if group % GROUPS_PER_PLANE == 0:
-                    self.node.kernels.sum_digits(
-                        block.planes + group // GROUPS_PER_PLANE * block.n_rows, quantities[i].rows,
-                        quantities[i].ends, quantities[i].n_digits, self.carries,
-                        quantities[i].sums,
-                    )
-                self.node.kernels.read_digits(
-                    quantities[i].sums, quantities[i].n_digits, group % GROUPS_PER_PLANE,
-                    self.totals + i * GROUP,
+                self.node.kernels.sum_digits(
+                    block.planes + plane * block.n_rows, quantities[i].rows, quantities[i].ends,
+                    quantities[i].n_digits, self.carries, quantities[i].sums,
                 )
-            top = self.node.kernels.bound_cuts(
-                self.totals, quantities[WEIGHT].unit * scale.weight,
-                quantities[RESPONSE].unit * scale.residual, mean, screen, self.bounds,
-            )
-            self.group = group
-            self.settle_batch(GROUP, top)
+            for k in range(GROUPS_PER_PLANE):
+                group = in_turn(k, GROUPS_PER_PLANE, order >> 32)
+                self.group = plane * GROUPS_PER_PLANE + group
+                if self.group >= n_groups:
+                    continue
+                for i in range(3):
+                    self.node.kernels.read_digits(
+                        quantities[i].sums, quantities[i].n_digits, group, self.totals + i * GROUP
+                    )
+                top = self.node.kernels.bound_cuts(
+                    self.totals, quantities[WEIGHT].unit * scale.weight,
+                    quantities[RESPONSE].unit * scale.residual, mean, screen, self.bounds,
+                )
+                self.group_has_best = False
+                self.settle_batch(GROUP, top)
 
     cdef void write_digits(self, Digits* digits) noexcept nogil:
         """Express `values` as integers whose total fits 31 bits, and list the rows by digit."""
@@ -92,7 +104,8 @@ cdef class CutScanner(Scanner):
             exact_total += values[i]
             whole &= values[i] == <int32_t>min(values[i], MAX_TOTAL)
         if not whole or exact_total > MAX_TOTAL:
-            steps = min(min(n * STEPS_PER_ITEM, MAX_TOTAL) / exact_total, 1e300)
+            steps = n * STEPS_PER_ITEM if n > MAX_ITEMS_WITH_TIES else STEPS_WITH_TIES
+            steps = min(min(steps, MAX_TOTAL) / exact_total, 1e300)
         for i in range(n):
             integers[i] = <int32_t>(values[i] * steps + 0.5)
             total += integers[i]
@@ -100,7 +113,7 @@ cdef class CutScanner(Scanner):
             error = integers[i] - values[i] * steps
             net_error += error
             gross_error += fabs(error)
-        digits.unit = 1 / steps
+        digits.unit, digits.total = 1 / steps, total
         digits.error = (gross_error + fabs(net_error)) / 2 / steps
         digit = 0
         while digit == 0 or total >> digit:
@@ -119,12 +132,14 @@ cdef class CutScanner(Scanner):
         cdef int32_t i, column = strip[0] + candidate % STRIP
         cdef Sums left = Sums(0, 0, 0, 0)
         cdef double goes_left
+        cdef int32_t weight = self.totals[WEIGHT * GROUP + candidate]
+        cdef int32_t response = self.totals[RESPONSE * GROUP + candidate]
         if not self.sampler.includes(block.first_feature + column):
             return
         if self.quantities[WEIGHT].error == 0 and self.quantities[RESPONSE].error == 0:
-            left.weight = self.totals[WEIGHT * GROUP + candidate] * self.quantities[WEIGHT].unit
-            left.response = self.node.lowest * left.weight + (
-                self.totals[RESPONSE * GROUP + candidate] * self.quantities[RESPONSE].unit
+            left.weight = weight * self.quantities[WEIGHT].unit
+            left.response = (
+                self.node.lowest * left.weight + response * self.quantities[RESPONSE].unit
             )
         else:
             cuts = <const uint8_t*>(block.planes + self.group // GROUPS_PER_PLANE * block.n_rows)
@@ -134,4 +149,17 @@ cdef class CutScanner(Scanner):
                 left.weight += goes_left * self.node.items[i].weight
                 left.response += goes_left * self.node.items[i].response
         left.count = self.totals[COUNT * GROUP + candidate]
-        self.node.offer(left, column, strip[1], strip[2])
+        gain = self.node.gain(left)
+        if gain > self.node.best.gain or (gain == self.node.best.gain and self.group_has_best):
+            self.group_has_best |= self.node.offer(gain, column, strip[1], strip[2])
+        elif gain == gain and self.node.n_items <= MAX_ITEMS_WITH_TIES:
+            self.node.kernels.drop_equal_cuts(
+                self.totals, weight, response, self.quantities[WEIGHT].total - weight,
+                self.quantities[RESPONSE].total - response, self.bounds,
+            )
+
+
+cdef inline int32_t in_turn(int32_t step, int32_t n, uint64_t order) noexcept nogil:
+    """Go round 0 … n − 1, from a start and in a direction that the bits of `order` give."""
+    cdef int32_t place = (step + (order >> 1 & 0xFFFFFF)) % n
+    return n - 1 - place if order & 1 else place

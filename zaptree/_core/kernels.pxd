@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "kernels.h" nogil:
@@ -10,6 +10,7 @@ cdef extern from "kernels.h" nogil:
         STRIP
         GROUP
         PLANE
+        SHARE_BITS
 
     ctypedef struct Sums:
         double count
@@ -17,14 +18,8 @@ cdef extern from "kernels.h" nogil:
         double residual
         double response
 
-    ctypedef struct Shares:
-        float count
-        float weight
-        float residual
-        float unused
-
     ctypedef struct Plane:
-        uint64_t word[PLANE // 8]
+        uint8_t byte[PLANE]
 
     ctypedef struct Screen:
         float min_count
@@ -35,11 +30,12 @@ cdef extern from "kernels.h" nogil:
 
     ctypedef struct Kernels:
         int (*find_bound)(const float*, int, int, float) noexcept nogil
+        void (*sort_lanes)(uint16_t*, const uint8_t*, const uint8_t*) noexcept nogil
         float (*bound_sorted)(
-            uint16_t*, int, int, const Shares*, Shares*, Screen, float*
+            const uint16_t*, int, int, const int64_t*, int64_t*, Screen, float*
         ) noexcept nogil
         void (*fill_histograms)(
-            const uint8_t*, ptrdiff_t, const int32_t*, const int32_t*, const Sums*, int, Sums*
+            const uint8_t*, ptrdiff_t, const int32_t*, int, const int32_t*, const Sums*, int, Sums*
         ) noexcept nogil
         float (*bound_histogram)(const Sums*, int, Sums, Sums, Sums*, Screen, float*) noexcept nogil
         void (*sum_digits)(
@@ -47,10 +43,15 @@ cdef extern from "kernels.h" nogil:
         ) noexcept nogil
         void (*read_digits)(const Plane*, int, int, int32_t*) noexcept nogil
         float (*bound_cuts)(const int32_t*, float, float, float, Screen, float*) noexcept nogil
+        void (*drop_equal_cuts)(
+            const int32_t*, int32_t, int32_t, int32_t, int32_t, float*
+        ) noexcept nogil
 
+    void PREFETCH(const void* address)
+    int lowest_bit(uint64_t word)
     void add_sums(Sums* total, Sums more)
-    int highest_level()
-    Kernels kernels_of_level(int level)
+    int HIGHEST_LEVEL  # 0 is portable, 1 is AVX2 and 2 is AVX-512
+    Kernels KERNELS_OF_LEVEL(int level)
 
 
 cdef enum:

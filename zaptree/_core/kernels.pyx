@@ -1,10 +1,11 @@
+# distutils: define_macros=ZAPTREE_DEFINE_KERNELS=1
 """Chooses the instruction set of the vector kernels, and provides their aligned memory."""
 
 import os
 
 import numpy as np
 
-AVAILABLE = ("portable", "avx2", "avx512")[:highest_level() + 1]
+AVAILABLE = ("portable", "avx2", "avx512")[:HIGHEST_LEVEL + 1]
 
 cdef Kernels chosen
 
@@ -14,7 +15,8 @@ def use_kernels(name):
     global chosen
     if name not in AVAILABLE:
         raise ValueError(f"ZAPTREE_KERNELS must be one of {AVAILABLE} on this CPU, not {name!r}.")
-    chosen = kernels_of_level(AVAILABLE.index(name))
+    cdef int level = AVAILABLE.index(name)
+    chosen = KERNELS_OF_LEVEL(level)
 
 
 use_kernels(os.environ.get("ZAPTREE_KERNELS") or max(AVAILABLE, key=AVAILABLE.index))

@@ -2,7 +2,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t
 
 
 cdef enum Kind:
-    INT8, UINT8, FLOAT32, FLOAT64, SPARSE
+    INT8, UINT8, FLOAT32, SPARSE
 
 
 cdef struct Table:
@@ -32,14 +32,12 @@ cdef class Matrix:
 cdef inline float read_cell(const Table* table, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef const char* cell = table.data + row * table.row_stride + column * table.column_stride
     cdef Py_ssize_t low, size, half
-    if table.kind == FLOAT64:
-        return <float>(<const double*>cell)[0]
-    if table.kind == FLOAT32:
-        return (<const float*>cell)[0]
     if table.kind == INT8:
         return (<const int8_t*>cell)[0]
     if table.kind == UINT8:
         return (<const uint8_t*>cell)[0]
+    if table.kind == FLOAT32:
+        return (<const float*>cell)[0]
     low = table.row_starts[row]
     size = table.row_starts[row + 1] - low
     while size > 1:
@@ -50,7 +48,7 @@ cdef inline float read_cell(const Table* table, Py_ssize_t row, Py_ssize_t colum
 
 
 cdef inline float read(Tables view, Py_ssize_t row, int32_t feature) noexcept nogil:
-    """Return a value as float32, which is how scikit-learn's trees compare it too."""
+    """Return one value of the matrix."""
     if view.table_of_feature == NULL:
         return read_cell(view.tables, row, feature)
     cdef const Table* table = view.tables + view.table_of_feature[feature]

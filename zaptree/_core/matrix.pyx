@@ -4,8 +4,7 @@ import numpy as np
 
 cimport cython
 
-KINDS = {np.dtype("i1"): INT8, np.dtype("u1"): UINT8, np.dtype("f4"): FLOAT32,
-         np.dtype("f8"): FLOAT64}
+KINDS = {np.dtype("i1"): INT8, np.dtype("u1"): UINT8, np.dtype("f4"): FLOAT32}
 
 
 @cython.final

@@ -66,8 +66,9 @@ cdef class NodeSearch:
     cdef void load_block(self, const Block* block) noexcept nogil
     cdef void set_scale(self, double spread) noexcept nogil
     cdef Screen screen_with(self, double weight_slack, double residual_slack) noexcept nogil
-    cdef void offer(
-        self, Sums left, int32_t column, int32_t last_bin, bint missing_left
+    cdef double gain(self, Sums left) noexcept nogil
+    cdef bint offer(
+        self, double gain, int32_t column, int32_t last_bin, bint missing_left
     ) noexcept nogil
 
 

@@ -5,7 +5,7 @@ bound reaches the best gain so far are offered here, and scored exactly.
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, NAN, fabs
 
 from zaptree._core.kernels cimport add_sums, allocate, chosen_kernels
 from zaptree._core.random cimport scramble
@@ -21,7 +21,7 @@ cdef class NodeSearch:
         self.kernels = chosen_kernels()
         self.memory = []
         self.items = <Sums*>allocate(self.memory, max_records, sizeof(Sums))
-        self.item_rows = <int32_t*>allocate(self.memory, max_records, sizeof(int32_t))
+        self.item_rows = <int32_t*>allocate(self.memory, max_records + 16, sizeof(int32_t))
         self.item_of_row = <int32_t*>allocate(self.memory, max_rows, sizeof(int32_t))
 
     cdef bint start(self, const Record* records, int32_t n, uint64_t rank_seed) noexcept nogil:
@@ -87,27 +87,31 @@ cdef class NodeSearch:
         screen.residual_slack = residual_slack + SINGLE_ROUNDING
         return screen
 
-    cdef void offer(
-        self, Sums left, int32_t column, int32_t last_bin, bint missing_left
-    ) noexcept nogil:
-        """Keep a split of the current block if it beats the best."""
+    cdef double gain(self, Sums left) noexcept nogil:
+        """Return a split's exact gain, or NaN if a child would be too small."""
         cdef double right_weight = self.total.weight - left.weight
         cdef double right_response = self.total.response - left.response
-        cdef Split split
         if min(left.count, self.n_records - left.count) < self.min_leaf or right_weight <= 0:
-            return
-        split.gain = (
+            return NAN
+        return (
             left.weight * self.criterion.score(left.response / left.weight)
             + right_weight * self.criterion.score(right_response / right_weight)
         ) - self.score
-        if not split.gain >= self.best.gain:
-            return
-        split.feature = self.block.first_feature + column
-        split.rank = scramble(self.rank_seed + split.feature)
-        split.last_bin, split.missing_left = last_bin, missing_left
-        if split.gain > self.best.gain or comes_first(&split, &self.best):
-            self.best = split
-            self.floor = split.gain / self.gain_unit if split.gain > 0 else 0
+
+    cdef bint offer(
+        self, double gain, int32_t column, int32_t last_bin, bint missing_left
+    ) noexcept nogil:
+        """Keep a split of the current block if it beats the best, and tell whether it did."""
+        cdef int32_t feature = self.block.first_feature + column
+        cdef Split split
+        if not gain >= self.best.gain:
+            return False
+        split = Split(gain, scramble(self.rank_seed + feature), feature, last_bin, missing_left)
+        if gain == self.best.gain and not comes_first(&split, &self.best):
+            return False
+        self.best = split
+        self.floor = gain / self.gain_unit if gain > 0 else 0
+        return True
 
 
 cdef inline bint comes_first(const Split* split, const Split* other) noexcept nogil:

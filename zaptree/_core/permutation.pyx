@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t, uint64_t
 
 from zaptree._core.matrix cimport Matrix, Tables, read
 from zaptree._core.random cimport draw_below
-from zaptree._core.routing cimport check_fit, check_rows, child
-from zaptree._core.tree cimport Node, NodeDetails, Tree
+from zaptree._core.routing cimport check_fit, check_rows
+from zaptree._core.tree cimport Step, Tree, take_step
 
 
 def loss_rises(
@@ -25,8 +25,7 @@ def loss_rises(
     cdef int32_t[::1] shifts = np.empty(n_groups, np.int32)
     cdef int32_t[::1] last_seen = np.full(n_groups, -1, np.int32)
     cdef int32_t[::1] path = np.empty(len(tree.nodes), np.int32)
-    cdef const Node* nodes = tree.node_data
-    cdef const NodeDetails* details = tree.detail_data
+    cdef const Step* steps = tree.steps
     cdef Tables view = matrix.view
     cdef int32_t i, other, step, depth, row, donor, group, leaf, at, n = rows.shape[0]
     check_fit(tree, matrix)
@@ -42,10 +41,10 @@ def loss_rises(
 
         for i in range(n):
             row, leaf, depth = rows[i], 0, 0
-            while nodes[leaf].feature >= 0:
+            while steps[leaf].left != leaf:
                 path[depth] = leaf
                 depth += 1
-                leaf = child(nodes, details, leaf, read(view, row, nodes[leaf].feature))
+                leaf = take_step(steps + leaf, read(view, row, steps[leaf].feature))
             for step in range(depth):
                 at = path[step]
                 group = node_groups[at]
@@ -53,9 +52,9 @@ def loss_rises(
                     continue
                 last_seen[group] = i
                 donor = rows[(<Py_ssize_t>i + shifts[group]) % n]
-                while nodes[at].feature >= 0:
+                while steps[at].left != at:
                     other = donor if node_groups[at] == group else row
-                    at = child(nodes, details, at, read(view, other, nodes[at].feature))
+                    at = take_step(steps + at, read(view, other, steps[at].feature))
                 rises[group] += weights[row] * (
                     intercepts[at] - intercepts[leaf] + (slopes[at] - slopes[leaf]) * response[row]
                 )

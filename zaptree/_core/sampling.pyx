@@ -1,17 +1,9 @@
 """Samples `max_features` features for each node, without replacement."""
 
 cimport cython
-from libc.string cimport memcpy
 
-from zaptree._core.kernels cimport allocate
+from zaptree._core.kernels cimport allocate, lowest_bit
 from zaptree._core.random cimport draw_below
-
-
-cdef inline int lowest_bit(uint64_t word) noexcept nogil:
-    """Read the place of the lowest set bit from the exponent of its value as a double."""
-    cdef double value = word & (0 - word)
-    memcpy(&word, &value, sizeof(word))
-    return (word >> 52) - 1023
 
 
 @cython.final

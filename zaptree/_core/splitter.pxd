@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from zaptree._core.column_scanners cimport HistogramScanner, SortScanner
 from zaptree._core.cut_scanner cimport CutScanner
@@ -24,6 +24,7 @@ cdef class Splitter:
     cdef const int32_t[::1] non_markers
     cdef double min_records_for_cuts    # in smaller nodes, markers are scanned as columns
     cdef Record* spare
+    cdef uint8_t* split_bins
 
     cdef bint find_split(self) noexcept nogil
     cdef void scan_drawn(self, int32_t n) noexcept nogil

@@ -4,8 +4,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint8_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from zaptree._core.column_scanners cimport MAX_SORTED_ITEMS
 from zaptree._core.criterion cimport Criterion
@@ -34,6 +33,7 @@ cdef class Splitter:
         self.node = NodeSearch(criterion, min_leaf, max_records, max_rows)
         self.node.memory.append(blocks)
         self.spare = <Record*>allocate(self.node.memory, max_records, sizeof(Record))
+        self.split_bins = <uint8_t*>allocate(self.node.memory, max_records, 1)
         self.n_blocks = len(blocks)
         self.blocks = view = <Block*>allocate(self.node.memory, len(blocks), sizeof(Block))
         for table, rows, repeats_rows in blocks:
@@ -115,16 +115,17 @@ cdef class Splitter:
         cdef const int32_t* rows = block.rows
         cdef Record* spare = self.spare
         cdef Record record
-        cdef int32_t i, n_left = 0, n = self.node.n_records
+        cdef Py_ssize_t i, n_left = 0, n = self.node.n_records
         cdef uint8_t present[MISSING + 1]
         cdef uint8_t found, shift = split.missing_left
         cdef int below = split.last_bin, above = split.last_bin + 1
         cdef int last = split.last_bin + shift
-        for i in range(MISSING + 1):
-            present[i] = False
+        cdef uint8_t* split_bins = self.split_bins
+        memset(present, 0, sizeof(present))
+        for i in range(n):  # a loop of its own lets many cache misses overlap
+            split_bins[i] = bins[rows[records[i].row] * stride]
         for i in range(n):
-            record = records[i]
-            found = bins[rows[record.row] * stride]
+            record, found = records[i], split_bins[i]
             present[found] = True
             records[n_left] = record
             spare[i - n_left] = record

@@ -1,29 +1,40 @@
 from libc.stdint cimport int32_t, uint8_t
 
 
-cdef struct Node:  # all that a step down the tree reads
+cdef packed struct Node:
     double threshold    # values up to this go left
-    int32_t feature     # -1 at a leaf
-    int32_t left        # the right child follows it
-
-
-cdef packed struct NodeDetails:
     double value        # the mean response
     double impurity
     double weight
+    int32_t feature     # -1 at a leaf
+    int32_t left        # -1 at a leaf; the right child follows the left
     int32_t n_records
     uint8_t missing_left
 
 
+cdef struct Step:  # all that a row needs at a node; a leaf leads to itself
+    float threshold
+    int32_t feature
+    int32_t left
+    int32_t missing     # where NaN goes
+
+
 cdef class Tree:
     cdef readonly object nodes
-    cdef readonly object details
     cdef readonly object bag        # a bit for each training row that may not score this tree
     cdef readonly Py_ssize_t n_features
-    cdef const Node* node_data
-    cdef const NodeDetails* detail_data
+    cdef list memory
+    cdef Py_ssize_t n_nodes
+    cdef Step* steps
+    cdef double* values
     cdef const uint8_t* bag_data
     cdef Py_ssize_t n_bag_bits
+
+
+cdef inline int32_t take_step(const Step* step, float value) noexcept nogil:
+    if value != value:
+        return step.missing
+    return step.left + (value > step.threshold)
 
 
 cdef inline bint is_out_of_bag(const uint8_t* bag, Py_ssize_t n_bits, int32_t row) noexcept nogil:

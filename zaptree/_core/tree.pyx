@@ -1,13 +1,16 @@
-"""A fitted tree, as plain arrays that are checked before compiled code follows them."""
+"""A fitted tree: a plain array of nodes, checked before compiled code follows it."""
 
 import numpy as np
 
 cimport cython
+from libc.math cimport INFINITY, isfinite, isnan, nextafterf
 
-NODE = np.dtype([("threshold", "f8"), ("feature", "i4"), ("left", "i4")])
-NODE_DETAILS = np.dtype(
-    [("value", "f8"), ("impurity", "f8"), ("weight", "f8"), ("n_records", "i4"),
-     ("missing_left", "u1")]
+from zaptree._core.kernels cimport allocate
+
+NODE = np.dtype(
+    [(name, "f8") for name in ("threshold", "value", "impurity", "weight")]
+    + [(name, "i4") for name in ("feature", "left", "n_records")]
+    + [("missing_left", "u1")]
 )
 
 
@@ -22,41 +25,47 @@ cdef frozen_copy(array, dtype):
 cdef class Tree:
     """Node 0 is the root, and children come after their parent."""
 
-    def __cinit__(self, nodes, details, bag, Py_ssize_t n_features):
-        self.nodes = frozen_copy(nodes, NODE)
-        self.details = frozen_copy(details, NODE_DETAILS)
-        self.bag = frozen_copy(bag, np.dtype(np.uint8))
-        self.n_features = n_features
-        self.node_data = <const Node*><const char*>self.nodes.base
-        self.detail_data = <const NodeDetails*><const char*>self.details.base
+    def __cinit__(self, nodes, bag, Py_ssize_t n_features):
+        self.nodes, self.bag = frozen_copy(nodes, NODE), frozen_copy(bag, np.dtype(np.uint8))
+        self.n_nodes, self.n_features = len(self.nodes), n_features
+        if not self.n_nodes or n_features < 1:
+            raise ValueError("The tree is damaged: it has no nodes or no features.")
         self.bag_data = <const uint8_t*><const char*>self.bag.base
         self.n_bag_bits = 8 * len(self.bag)
+        self.memory = []
+        self.steps = <Step*>allocate(self.memory, self.n_nodes, sizeof(Step) + sizeof(double))
+        self.values = <double*>(self.steps + self.n_nodes)
 
-        cdef Py_ssize_t i, n_nodes = len(self.nodes)
-        if not n_nodes or n_nodes != len(self.details):
-            raise ValueError("The tree is damaged: its arrays are empty or differ in length.")
-        cdef uint8_t[::1] has_parent = np.zeros(n_nodes, np.uint8)
+        cdef const Node* source = <const Node*><const char*>self.nodes.base
+        cdef unsigned char[::1] has_parent = bytearray(self.n_nodes)
+        cdef Py_ssize_t i
         with nogil:
-            for i in range(n_nodes):
-                if not is_sound(self, i, n_nodes, &has_parent[0]):
+            for i in range(self.n_nodes):
+                if not is_sound(self, source[i], i, &has_parent[0]):
                     raise ValueError(f"The tree is damaged at node {i}.")
+                self.steps[i], self.values[i] = as_step(source[i], i), source[i].value
 
     def __reduce__(self):
-        return Tree, (self.nodes, self.details, self.bag, self.n_features)
+        return Tree, (self.nodes, self.bag, self.n_features)
 
 
-cdef inline bint is_sound(
-    Tree tree, Py_ssize_t i, Py_ssize_t n_nodes, uint8_t* has_parent
-) noexcept nogil:
-    cdef Node node = tree.node_data[i]
-    cdef double value = tree.detail_data[i].value
-    if has_parent[i] != (i > 0) or value - value != 0:
+cdef inline bint is_sound(Tree tree, Node node, Py_ssize_t i, uint8_t* has_parent) noexcept nogil:
+    if has_parent[i] != (i > 0) or not isfinite(node.value):
         return False
     if node.feature == -1:
         return node.left == -1
-    if not (0 <= node.feature < tree.n_features and i < node.left < n_nodes - 1):
+    if not (0 <= node.feature < tree.n_features and i < node.left < tree.n_nodes - 1):
         return False
-    if node.threshold != node.threshold or has_parent[node.left] or has_parent[node.left + 1]:
+    if isnan(node.threshold) or has_parent[node.left] or has_parent[node.left + 1]:
         return False
     has_parent[node.left] = has_parent[node.left + 1] = True
     return True
+
+
+cdef inline Step as_step(Node node, int32_t i) noexcept nogil:
+    cdef float threshold = <float>node.threshold
+    if node.feature < 0:
+        return Step(INFINITY, 0, i, i)
+    if threshold > node.threshold:  # rounding down parts float32 values in the same place
+        threshold = nextafterf(threshold, -INFINITY)
+    return Step(threshold, node.feature, node.left, node.left + (not node.missing_left))

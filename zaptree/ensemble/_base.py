@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ from zaptree.ensemble._export import ExportedTrees, shap_model
 from zaptree.ensemble._inputs import Features, TrainingSet
 from zaptree.ensemble._settings import ForestSettings
 
-BATCH_BYTES = 2**19  # the rows that go down a tree together should stay in the cache
+# The rows that go down a tree together should stay in the cache, unless the trees are so large
+# that reading them once per batch costs more.
+BATCH_CELLS = 2**17
 NO_BAG = np.empty(0, np.uint8)
 
 
@@ -91,6 +94,8 @@ class BaseForest(ForestSettings):
                     criterion,
                     response,
                     saturated,
+                    origin=floor - offset,
+                    unit=unit,
                     max_records=int(active.sum()),
                     checkpoint=checkpoint,
                     **limits,
@@ -99,14 +104,14 @@ class BaseForest(ForestSettings):
             if self.bootstrap:
                 weights, drawn = bagger.draw(n_draws, seed_pair[0])
                 bag = np.packbits(drawn, bitorder="little")
-            nodes, details = local.builder.grow(weights, seed_pair[1])
-            if (floor, unit) != (offset, 1):
-                details["value"] = (floor - offset) + unit * details["value"]
-            progress.update()
-            return Tree(nodes, details, bag, training.features.n_features)
+            nodes = local.builder.grow(weights, seed_pair[1])
+            if progress is not None:
+                progress.update()
+            return Tree(nodes, bag, training.features.n_features)
 
-        name = type(self).__name__
-        with tqdm(total=len(seeds), desc=name, unit="tree", disable=not self.verbose) as progress:
+        # Even a disabled bar would start a thread of its own.
+        bar = tqdm(desc=type(self).__name__, total=len(seeds)) if self.verbose else nullcontext()
+        with bar as progress:
             grown = map_threads(grow_tree, seeds.tolist(), self._n_threads(), cancelled.set)
         self.trees_, self.offset_ = kept + grown, offset
         self.target_ = Target(target.values.copy(), target.weights.copy())
@@ -129,7 +134,7 @@ class BaseForest(ForestSettings):
         if np.array_equal(target.values, self.target_.values, equal_nan=True):
             return self.trees_
         # The old bags number other rows, so these trees leave the out-of-bag figures.
-        return [Tree(tree.nodes, tree.details, NO_BAG, tree.n_features) for tree in self.trees_]
+        return [Tree(tree.nodes, NO_BAG, tree.n_features) for tree in self.trees_]
 
     def _staged_means(
         self,
@@ -145,7 +150,7 @@ class BaseForest(ForestSettings):
         """
         chosen = (np.arange(features.n_rows) if rows is None else rows).astype(np.int32)
         means = np.full((len(sizes), len(chosen)), np.nan)
-        batch = min(max(BATCH_BYTES // (4 * features.n_features), 64), 4096)
+        batch = max(min(BATCH_CELLS // features.n_features, 4096), 128, len(self.trees_[0].nodes))
 
         def predict_batch(start: int) -> None:
             part = chosen[start : start + batch]
@@ -190,7 +195,7 @@ class BaseForest(ForestSettings):
         check_is_fitted(self, "trees_")
         total = np.zeros(self.n_features_in_)
         for tree in self.trees_:
-            loss = tree.details["impurity"] * tree.details["weight"]
+            loss = tree.nodes["impurity"] * tree.nodes["weight"]
             is_split = tree.nodes["feature"] >= 0
             left = tree.nodes["left"][is_split]
             gains = np.maximum(loss[is_split] - loss[left] - loss[left + 1], 0)

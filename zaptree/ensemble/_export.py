@@ -25,7 +25,7 @@ class ExportedTrees(Sequence):
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
         forest, tree = self._forest, self._forest.trees_[index]
-        values = forest.offset_ + tree.details["value"]
+        values = forest.offset_ + tree.nodes["value"]
         # A trivial fit sets every fitted attribute, and shows this version's node layout.
         if is_classifier(forest):
             model, y = DecisionTreeClassifier(random_state=0), forest.classes_
@@ -33,7 +33,7 @@ class ExportedTrees(Sequence):
         else:
             model, y = DecisionTreeRegressor(criterion="poisson", random_state=0), [1]
         model.fit(np.zeros((len(y), tree.n_features)), y)
-        state = model.tree_.__getstate__()
+        tree_class, arguments, state = model.tree_.__reduce__()
         nodes = np.zeros(len(tree.nodes), state["nodes"].dtype)
         for name, column in _node_columns(tree).items():
             nodes[name] = column
@@ -46,6 +46,7 @@ class ExportedTrees(Sequence):
             node_count=len(nodes),
             max_depth=depths.max(),
         )
+        model.tree_ = tree_class(*arguments)
         model.tree_.__setstate__(state)
         if hasattr(forest, "feature_names_in_"):
             model.feature_names_in_ = forest.feature_names_in_
@@ -66,7 +67,7 @@ def shap_model(trees: list[Tree], offset: float) -> dict[str, Any]:
                 ),
                 "features": nodes["feature"],
                 "thresholds": nodes["threshold"],
-                "values": (offset + tree.details["value"][:, None]) / len(trees),
+                "values": (offset + tree.nodes["value"][:, None]) / len(trees),
                 "node_sample_weight": nodes["weighted_n_node_samples"],
             }
         )
@@ -80,8 +81,8 @@ def _node_columns(tree: Tree) -> dict[str, np.ndarray]:
         "right_child": tree.nodes["left"] + is_split,
         "feature": np.where(is_split, tree.nodes["feature"], LEAF),
         "threshold": np.where(is_split, tree.nodes["threshold"], LEAF),
-        "impurity": tree.details["impurity"],
-        "n_node_samples": tree.details["n_records"],
-        "weighted_n_node_samples": tree.details["weight"].copy(),
-        "missing_go_to_left": tree.details["missing_left"],
+        "impurity": tree.nodes["impurity"],
+        "n_node_samples": tree.nodes["n_records"],
+        "weighted_n_node_samples": tree.nodes["weight"].copy(),
+        "missing_go_to_left": tree.nodes["missing_left"],
     }

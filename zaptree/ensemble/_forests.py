@@ -97,7 +97,7 @@ class BinaryForestClassifier(ClassifierMixin, BaseForest):
 
     def _loss_lines(self, tree: Tree) -> tuple[Floats, Floats]:
         """The Brier score, less a term that no prediction changes."""
-        share = tree.details["value"]
+        share = tree.nodes["value"]
         return share**2, -2 * share
 
 
@@ -165,10 +165,10 @@ class TruncatedPoissonForestRegressor(RegressorMixin, BaseForest):
 
     def _loss_lines(self, tree: Tree) -> tuple[Floats, Floats]:
         """The truncated Poisson deviance, less a term that no prediction changes."""
-        details = tree.details
+        nodes = tree.nodes
         # One row's worth of the root keeps the loss finite in a leaf that has only ones.
-        value = details["value"] + (details["value"][0] - details["value"]) / (
-            1 + details["n_records"]
+        value = nodes["value"] + (nodes["value"][0] - nodes["value"]) / (
+            1 + nodes["n_records"]
         )
         excess = np.maximum(value / self.offset_, 1e-12)
         log_rate = np.log(rate_from_excess(excess))

@@ -16,7 +16,7 @@ from zaptree._typing import Floats, Ints, MatrixLike
 from zaptree._validation import refuse, refuse_text
 
 MAX_SIDE = 2**30  # the core numbers rows, nodes and features in 32 bits
-LARGEST_VALUE = np.finfo(np.float32).max
+RANGE_RULE = "X cannot hold infinity or a value too large for float32"
 
 
 class Features:
@@ -31,8 +31,8 @@ class Features:
                 (tables[id(table)], rows) for table, rows in X.blocks if table.shape[1]
             ]
         else:
-            X = _check_table(_to_array(estimator, X, reset))
-            self.blocks = [(X, None)]
+            X = _to_array(estimator, X, reset)
+            self.blocks = [(_check_table(X), None)]
         if not 0 < min(X.shape) <= max(X.shape) <= MAX_SIDE:
             raise ValueError(f"X must have 1 to {MAX_SIDE} rows and columns, not shape {X.shape}.")
         self.X = X
@@ -75,36 +75,29 @@ def _to_array(estimator: BaseEstimator, X: MatrixLike, reset: bool) -> Any:
         raise
 
 
+@np.errstate(over="ignore")
 def _check_table(table: Any) -> Any:
-    """Return a table that the core can read, without copying one that it already can."""
+    """Return the table as bytes or, as scikit-learn's trees read it, float32."""
     if sparse.issparse(table):
-        table = sparse.csr_array(table, dtype=np.float64, copy=True)
+        table = sparse.csr_array(table, dtype=np.float32, copy=True)
         table.check_format()
         table.sum_duplicates()
-        if _has_huge(table.data):
-            cells = table.tocoo()
-            first = np.argmax(abs(cells.data) > LARGEST_VALUE)
-            raise ValueError(
-                f"{_RANGE_RULE}, but X[{cells.row[first]}, {cells.col[first]}] is "
-                f"{cells.data[first]}."
-            )
+        if _has_infinity(table.data):
+            row, column = np.transpose(table.tocoo().coords)[np.isinf(table.data).argmax()]
+            raise ValueError(f"{RANGE_RULE}, but X[{row}, {column}] does.")
         return table
-    if table.dtype.kind not in "biuf":
-        refuse_text(table, "X")
-        table = table.astype(np.float64)
-    if table.dtype.kind == "f" and _has_huge(table):
-        refuse(abs(table) > LARGEST_VALUE, table, "X", _RANGE_RULE)
     if table.dtype == bool:
         return table.view(np.uint8)
-    return table if table.dtype in KINDS and table.flags.aligned else table.astype(np.float32)
+    if table.dtype.kind not in "iuf":
+        refuse_text(table, "X")
+    readable = table if table.dtype in KINDS and table.flags.aligned else table.astype(np.float32)
+    if readable.dtype == np.float32 and _has_infinity(readable):
+        refuse(np.isinf(readable), table, "X", RANGE_RULE)
+    return readable
 
 
-_RANGE_RULE = "X cannot hold infinity or a value too large for float32"
-
-
-def _has_huge(values: np.ndarray) -> bool:
-    highest = np.fmax.reduce(values, axis=None, initial=0)
-    return bool(max(highest, -np.fmin.reduce(values, axis=None, initial=0)) > LARGEST_VALUE)
+def _has_infinity(values: np.ndarray) -> bool:
+    return any(np.isinf(end.reduce(values, axis=None, initial=0)) for end in (np.fmin, np.fmax))
 
 
 def _number_groups(groups: ArrayLike, n_rows: int) -> Ints:
