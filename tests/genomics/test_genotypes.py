@@ -1,6 +1,7 @@
 import copy
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -106,6 +107,14 @@ def test_alignment_by_id():
         panel([[0]], markers=["M0"]).align(training)
     with pytest.raises(ValueError, match="ploidy 4"):
         panel([[0]], ploidy=4).align(training)
+
+
+def test_opposite_coding_without_allele_names_is_noticed():
+    values = np.random.default_rng(0).binomial(2, 0.1, (30, 100))
+    with pytest.warns(DataWarning, match="count different alleles"):
+        panel(2 - values[:3]).align(panel(values))
+    with warnings.catch_warnings(action="error"):
+        panel(values[:3]).align(panel(values).canonical())
 
 
 def test_unnamed_markers_match_only_a_panel_of_their_size():

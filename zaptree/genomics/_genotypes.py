@@ -10,9 +10,17 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from zaptree._typing import Bools, Floats, Ints
-from zaptree.genomics._alleles import compare_alleles
-from zaptree.genomics._ids import as_ids, near_misses
-from zaptree.genomics._matrix import extremes, gather, spans, stack_rows, totals
+from zaptree.genomics._alignment import compare_alleles, describe_loss, warn_if_opposite
+from zaptree.genomics._ids import as_ids
+from zaptree.genomics._matrix import (
+    count_cells,
+    extremes,
+    first_cell,
+    gather,
+    spans,
+    stack_rows,
+    totals,
+)
 from zaptree.genomics._report import DataWarning, Report, name_some
 
 MAX_PLOIDY = 16
@@ -61,12 +69,12 @@ class Genotypes:
         if values.dtype != np.int8 and not (values.dtype == np.float32 and np.isnan(values.min())):
             values = stack_rows(values[span] for span in spans(*shape))
         if np.fmin.reduce(values, None) < 0 or np.fmax.reduce(values, None) > ploidy:
-            row, column = np.unravel_index(((values < 0) | (values > ploidy)).argmax(), shape)
+            row, column = first_cell((values < 0) | (values > ploidy))
             raise ValueError(
                 f"Dosages must lie between 0 and the ploidy, {ploidy}, but {self._lines[row]!r} "
                 f"has {values[row, column]:g} at {markers[column]!r}."
             )
-        given = {} if marker_map is None else marker_map.set_axis(markers)
+        given: Any = {} if marker_map is None else marker_map.set_axis(markers)
         self._map = pd.DataFrame({k: given.get(k, v) for k, v in UNKNOWN_MAP.items()}, markers)
         self._values, self._ploidy, self._report = values, int(ploidy), Report(report or {})
 
@@ -196,7 +204,7 @@ class Genotypes:
         means = (self.ploidy * frequency).to_numpy(np.float32)
         blocks = (panel._values[span] for span in spans(*panel._values.shape))
         filled = (np.where(np.isnan(block), means, block) for block in blocks)
-        n_missing = panel._values.size - int(totals(panel._values, 0)[1].sum())
+        n_missing = count_cells(panel._values, np.isnan)
         return panel._derive(filled, self.lines, panel._map, imputed_calls=n_missing)
 
     def align(self, reference: "Genotypes", *, min_overlap: float = 0.8) -> Self:
@@ -214,24 +222,24 @@ class Genotypes:
             )
         markers = reference.markers
         columns = self.markers.get_indexer(markers)
-        swapped, clash = compare_alleles(self._map.iloc[columns], reference._map)
+        swapped, clash, assumed = compare_alleles(self._map.iloc[columns], reference._map)
         absent = columns < 0
         lost = absent | clash
         if lost.any():
-            message = _describe_loss(self.markers, markers, absent, clash & ~absent)
+            message = describe_loss(self.markers, markers, absent, clash & ~absent)
             if lost.all() or (~lost).mean() < min_overlap:
                 raise ValueError(f"Too little overlap (min_overlap={min_overlap}). {message}")
             warnings.warn(f"{message} They count as missing.", DataWarning, stacklevel=2)
         blocks = self._flipped(np.arange(len(self.lines)), columns, swapped)
         if lost.any():
             blocks = (np.where(lost, np.float32("nan"), block) for block in blocks)
-        return self._derive(
-            blocks,
-            self.lines,
-            reference._map,
-            flipped_markers=int((swapped & ~lost).sum()),
-            lost_markers=int(lost.sum()),
-        )
+        counts = {"flipped_markers": int((swapped & ~lost).sum()), "lost_markers": int(lost.sum())}
+        aligned = self._derive(blocks, self.lines, reference._map, **counts)
+        if assumed.any():
+            warn_if_opposite(
+                *(p.marker_statistics()["frequency"][assumed] for p in (aligned, reference))
+            )
+        return aligned
 
     def canonical(self) -> Self:
         """Sort lines and markers by id, and count each marker's minor allele.
@@ -282,8 +290,9 @@ class Genotypes:
         )
 
 
-def _unique(cells: Iterable[Any], kind: str) -> pd.Index:
-    ids = as_ids(cells, kind)
+def _unique(cells: Any, kind: str) -> pd.Index:
+    is_ready = isinstance(cells, pd.Index) and cells.dtype == "str" and cells.name == kind
+    ids = cells if is_ready else as_ids(cells, kind)
     if ids.empty:
         raise ValueError(f"Genotypes need at least one {kind}.")
     if ids.has_duplicates:
@@ -299,14 +308,3 @@ def _places(ids: pd.Index, wanted: Iterable[Any] | None) -> Ints:
     if (places < 0).any():
         raise ValueError(f"The genotypes have no {ids.name} {name_some(names[places < 0])}.")
     return places
-
-
-def _describe_loss(new: pd.Index, known: pd.Index, absent: Bools, clash: Bools) -> str:
-    causes = [
-        f"{lost.sum()} {cause} ({name_some(known[lost])})"
-        for cause, lost in {"are absent": absent, "have other alleles": clash}.items()
-        if lost.any()
-    ]
-    near = near_misses(known[absent][:100], new.difference(known))
-    hint = "".join(f" {a!r} may be spelled {b!r} here." for a, b in list(near.items())[:1])
-    return f"Of the {len(known)} training markers, {' and '.join(causes)}.{hint}"

@@ -23,8 +23,9 @@ def as_text(cell: Any) -> str:
 
 def as_ids(cells: Iterable[Any], name: str | None = None) -> pd.Index:
     """Return the cells as an index of text."""
-    listed = cells.tolist() if hasattr(cells, "tolist") else cells
-    return pd.Index([as_text(cell) for cell in listed], dtype=str, name=name)
+    listed = cells.tolist() if hasattr(cells, "tolist") else list(cells)
+    is_plain = set(map(type, listed)) == {str} and all(map(str.isascii, listed))
+    return pd.Index(list(map(str.strip if is_plain else as_text, listed)), dtype=str, name=name)
 
 
 def numbered_markers(count: int) -> pd.Index:

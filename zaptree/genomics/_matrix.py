@@ -1,10 +1,10 @@
 """Work on a large matrix of dosages a block at a time, so that it is never held as float64."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from zaptree._typing import Floats, Ints
+from zaptree._typing import Bools, Floats, Ints
 
 BLOCK_CELLS = 1 << 22
 
@@ -53,6 +53,17 @@ def totals(values: np.ndarray, axis: int) -> tuple[Floats, Ints]:
         sums += np.fmax(values[span], 0).sum(0, float)  # no dosage is negative
         counts += (values[span] == values[span]).sum(0, np.int32)
     return sums, counts
+
+
+def count_cells(values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> int:
+    """Return how many cells pass the test."""
+    values = values.T if values.flags.f_contiguous else values
+    return int(sum(np.count_nonzero(test(values[span])) for span in spans(*values.shape)))
+
+
+def first_cell(found: Bools) -> tuple[int, int]:
+    """Return the row and column of the first true cell."""
+    return divmod(int(found.argmax()), found.shape[1])
 
 
 def extremes(values: np.ndarray) -> tuple[Floats, Floats]:

@@ -123,7 +123,9 @@ def test_standardized_markers_in_r_data_are_the_dosages(shared):
     found, expected = (read_genotypes(folder / f) for f in ("Disease.RData", "markers.csv.gz"))
     assert found.values.dtype == np.int8
     assert found.lines.equals(expected.lines)
-    np.testing.assert_array_equal(found.values, expected.values)
+    # Scaling loses which two dosages a marker has, if it has only two.
+    least, greatest = expected.values.min(axis=0), expected.values.max(axis=0)
+    np.testing.assert_array_equal(found.values, (expected.values - least) * 2 / (greatest - least))
     assert read_kinship(folder / "Disease.RData").shape == (438, 438)
     assert read_phenotypes(folder / "Disease.RData").shape == (2628, 5)
 

@@ -68,6 +68,10 @@ SAVED_AS = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "windows": lambda text: text.encode("cp1252"),
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "minus sign": lambda text: text.replace(",-", ",−"),
+    "units": lambda text: text.replace(
+        "\n", "\n" + ",-" * text.split("\n")[0].count(",") + "\n", 1
+    ),
     "separate accents": lambda text: text.replace("é", "e\u0301"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "bzip2": lambda text: bz2.compress(text.encode()),
@@ -101,7 +105,9 @@ def save_workbook(path, **sheets):
 def test_workbook(tmp_path, case):
     text, read, expected = case
     rows = [[None, *row.split(",")] for row in text.splitlines()]
-    table = read(save_workbook(tmp_path / "a.XLSX", data=[["A title"], [], *rows]))
+    table = read(
+        save_workbook(tmp_path / "a.XLSX", notes=[["Read"], ["me"]], data=[["A title"], [], *rows])
+    )
     assert list(table.index) == LINES
     np.testing.assert_array_equal(table, expected)
 
@@ -164,6 +170,11 @@ def test_random_damage_gives_a_result_or_a_clear_error(write, case):
         except ValueError as error:
             outcomes.add("data.csv" in str(error) and "named")
     assert outcomes == {True, "named"}
+
+
+def test_windows_accent_late_in_a_long_file(write):
+    path = write("line,y,note\n" + f"a,1,{'x' * 1000}\n" * 3000 + "é,2,x\n", encoding="cp1252")
+    assert read_phenotypes(path)["line"].iloc[-1] == "é"
 
 
 def test_other_encodings_by_option(write):

@@ -28,7 +28,7 @@ def test_cells_match_those_written(separator):
     widths, labels, numbers, codes, words = scan(rows, separator, is_label, True)
     assert (widths == 12).all()
     cells = np.array(cells, object)
-    assert labels == cells[:, is_label].tolist()
+    assert labels == cells[:, is_label].ravel().tolist()
     for place, cell in np.ndenumerate(cells[:, ~is_label]):
         if NUMBER.fullmatch(cell):
             assert (numbers[place], codes[place]) == (as_number(cell), 0)
@@ -48,6 +48,14 @@ def test_any_text_stays_within_the_arrays():
         widths, _, _, codes, words = scan(rows, separator, is_label, rng.random() < 0.5, parts)
         assert (widths <= [row.count(separator) + 1 for row in rows]).all()
         assert set(codes.ravel()) - {0} == set(range(1, len(words) + 1))
+
+
+def test_long_runs_of_digits():
+    rng = np.random.default_rng(2)
+    values = rng.choice([*range(10), 12, -1], (50, 300), p=[0.099] * 10 + [0.005] * 2)
+    is_label = rng.random(300) < 0.01
+    rows = [",".join(map(str, row)) for row in values]
+    np.testing.assert_array_equal(scan(rows, ",", is_label, True)[2], values[:, ~is_label])
 
 
 def test_parts_of_cells():

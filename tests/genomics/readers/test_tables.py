@@ -140,14 +140,21 @@ def test_traits_are_not_markers(read, at_start):
     assert genotypes.report["skipped_columns"] == list(traits)
 
 
-def test_column_that_could_be_either_stops(read):
-    table = simulate().assign(Rht=[0, 1] * 20)
-    with pytest.raises(ValueError, match=r"skip=\['Rht'\]"):
+@pytest.mark.parametrize("name", ["Rht", "FHB2019"])
+def test_column_that_could_be_either_stops(read, name):
+    table = simulate().assign(**{name: [0, 1] * 20})
+    with pytest.raises(ValueError, match=rf"skip=\['{name}'\]"):
         read(table)
     assert_same(read(table, skip=[]), table)
-    assert_same(read(table, skip=["Rht"]), simulate())
+    assert_same(read(table, skip=[name]), simulate())
     with pytest.raises(ValueError, match="skip names 'Rhx'"):
         read(table, skip=["Rhx"])
+
+
+@pytest.mark.parametrize("mark", [",", ".", " ", "\u00a0"])
+def test_positions_with_thousands(write, mark):
+    text = "snp;pos;a;b\nm;950;0;1\nn;1_200;2;1\no;3_000_001;0;2\n".replace("_", mark)
+    assert read_genotypes(write(text)).marker_map["position"].tolist() == [950, 1200, 3_000_001]
 
 
 def test_map_columns(write):

@@ -12,7 +12,6 @@ class Counted(NamedTuple):
     dosages: np.ndarray
     counted: list[list[Any]]
     other: list[list[Any]]
-    occurrences: np.ndarray  # of each call in each row
 
 
 def count_alleles(
@@ -51,4 +50,4 @@ def count_alleles(
     whole = (used == used.round()).all()
     table = np.nan_to_num(table).astype(np.int8) if whole else table.astype(np.float32)
     by_row = table[[place.get(base[0], -1) if base else -1 for base in other]]
-    return Counted(by_row.take(cells), counted, other, occurrences)
+    return Counted(by_row.take(cells), counted, other)

@@ -47,6 +47,13 @@ class MissingCodes:
             return "missing" if as_number(cell) in self.numbers else "number"
         return "text" if read_letters(cell) is None else "letters"
 
+    def count_kinds(self, cells: Iterable[str]) -> Counter[str]:
+        """Count the cells of each kind."""
+        kinds = Counter[str]()
+        for cell, count in Counter(cells).items():
+            kinds[self.kind(cell)] += count
+        return kinds
+
     def blank(self, block: np.ndarray, counts: Counter[str]) -> np.ndarray:
         """Return the block with NaN for numbers such as -9, and add those to the counts."""
         if self.added_numbers or np.fmin.reduce(block, None) <= -9:

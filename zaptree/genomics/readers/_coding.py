@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from zaptree.genomics._genotypes import MAX_PLOIDY
-from zaptree.genomics._matrix import extremes, spans, stack_rows
+from zaptree.genomics._matrix import count_cells, extremes, spans, stack_rows
 from zaptree.genomics.readers._panel import Panel
 
 CODINGS = ("dosage", "centered", "proportion", "standardized")
@@ -19,10 +19,10 @@ class Recoder:
     def __init__(self, panel: Panel, place: Callable[[int, int], str]) -> None:
         self.panel, self.place = panel, place
         n_lines, n_markers = panel.values.shape
-        sample = panel.values[:: n_lines // 500 + 1, :: n_markers // 500 + 1].astype(float)
+        sample = panel.values[:: n_lines // 200 + 1, :: n_markers // 200 + 1].astype(float)
         self.sample = sample[np.isfinite(sample)]
-        self.fractions = self.sample[self.sample % 1 != 0]
-        self.is_continuous = np.count_nonzero(self.sample % 0.25) > len(self.sample) / 2
+        self.fractions = self.sample[self.sample != self.sample.round()]
+        self.is_continuous = np.count_nonzero(self.fractions % 0.25) > len(self.sample) / 2
         self.slack = ROUNDING if self.is_continuous else OVERSHOOT
         self._measure()
 
@@ -68,8 +68,7 @@ class Recoder:
         self.panel.values = stack_rows(change(values[span]) for span in spans(*values.shape))
 
     def _count(self, test: Callable[[np.ndarray], np.ndarray]) -> int:
-        values = self.panel.values
-        return int(sum(np.count_nonzero(test(values[span])) for span in spans(*values.shape)))
+        return count_cells(self.panel.values, test)
 
     def _refuse(self, test: Callable[[np.ndarray], np.ndarray], problem: str) -> None:
         """Raise an error at the first cell that passes the test."""
@@ -164,7 +163,7 @@ class Recoder:
         return np.where(np.abs(dosages - dosages.round()) < 0.02, dosages.round(), dosages)
 
     def _unscale(self, ploidy: int) -> None:
-        """Undo centring and scaling: each marker's least value is 0, and its greatest the ploidy."""
+        """Undo centring and scaling: each marker then runs from 0 to the ploidy."""
         self._apply(lambda block: self._stretch(block, ploidy, slice(None)))
         self.panel.ploidy = ploidy
         self.panel.report["coding"] = "standardized"

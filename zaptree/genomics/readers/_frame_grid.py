@@ -40,7 +40,9 @@ def read_grid(
         return TextGridReader(_as_text(source, limits), missing, labelled).read(exact)
 
     is_label |= is_text
-    labels = [(names[j], as_ids(table.iloc[:, j]).tolist()) for j in np.flatnonzero(is_label)]
+    labels = [
+        (as_text(name), as_ids(cells).tolist()) for name, cells in table.loc[:, is_label].items()
+    ]
     if has_row_names(table):
         labels.insert(0, (as_text(table.index.name), as_ids(table.index).tolist()))
     body, counts = np.flatnonzero(~is_label), Counter[str]()
@@ -60,8 +62,8 @@ def read_grid(
 
 def _holds_values(table: pd.DataFrame, is_text: Bools, missing: MissingCodes) -> bool:
     """Tell whether a column of text is mostly numbers or missing codes, as after one stray word."""
-    for j in np.flatnonzero(is_text[1:]) + 1:
-        kinds = Counter(missing.kind(as_text(cell)) for cell in table.iloc[:200, j])
+    for j in (np.flatnonzero(is_text[1:]) + 1).tolist():
+        kinds = missing.count_kinds(as_ids(table.iloc[:200, j]))
         if kinds["number"] >= kinds["text"] + kinds["letters"]:
             return True
     return False
@@ -71,7 +73,7 @@ def _as_text(source: Frame, limits: Limits) -> Text:
     table = source.table
     header, rows = table.columns.tolist(), (row.tolist() for row in table.to_numpy(object))
     if has_row_names(table):
-        header.insert(0, table.index.name or "id")
+        header.insert(0, as_text(table.index.name) or "id")
         rows = ([name, *row] for name, row in zip(table.index, rows, strict=True))
     above = [] if isinstance(table.columns, pd.RangeIndex) else [header]
     text = cells_as_text(source.name, chain(above, rows), limits, first=-len(above))

@@ -22,7 +22,7 @@ class Top(NamedTuple):
 
 
 def find_top(text: Text, wanted: str | None = None) -> Top:
-    """Return the row that is the header if there is one. `wanted` is a heading known to be in it."""
+    """Return the row that is the header, if there is one. `wanted` is a heading known to it."""
     rows = [(number, cells) for number, cells in text.split(text.head) if any(cells)]
     if not rows:
         raise ValueError(f"{text.name} is empty.")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from zaptree._typing import Floats
 from zaptree.genomics._ids import as_ids, near_misses
+from zaptree.genomics._matrix import first_cell
 from zaptree.genomics._report import name_some
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._cells import MissingCodes
@@ -117,7 +118,7 @@ def _symmetric(grid: Grid, ids: pd.Index) -> Floats:
 
     def refuse(bad: np.ndarray, problem: str) -> None:
         if bad.any():
-            row, column = np.unravel_index(bad.argmax(), bad.shape)
+            row, column = first_cell(bad)
             raise ValueError(
                 f"{grid.place(row)}: the kinship of {ids[row]!r} and {ids[column]!r} "
                 f"({values[row, column]:g}) {problem}."

@@ -23,8 +23,8 @@ def letters_to_dosages(panel: Panel, grid: Grid, ploidy: int | None) -> None:
     codes = panel.values.T
     declared = [list(dict.fromkeys(filter(None, row))) for row in _declared(panel, letters)]
     without_gaps = np.array([0 if "-" in call else i for i, call in enumerate(calls)])
-    counted: list[list[str]] = []
-    other: list[list[str]] = []
+    counted: list[str] = []
+    other: list[str] = []
 
     def blocks() -> Iterator[np.ndarray]:
         for span in spans(len(codes), 16 * max(codes.shape[1], len(calls))):
@@ -33,8 +33,8 @@ def letters_to_dosages(panel: Panel, grid: Grid, ploidy: int | None) -> None:
                 is_allele = np.array(["-" in alleles for alleles in declared[span]])
                 block = np.where(is_allele[:, None], block, without_gaps[block])
             result = count_alleles(block, calls, declared[span], panel.ploidy)
-            counted.extend(result.counted)
-            other.extend(result.other)
+            counted.extend(",".join(sorted(alleles)) for alleles in result.counted)
+            other.extend(map("".join, result.other))
             yield result.dosages
 
     panel.values = stack_rows(blocks()).T

@@ -7,11 +7,14 @@ class Limits(NamedTuple):
     rows: int
     cells: int
     characters: int
+    encoding_sample: int = 1 << 21  # the bytes from which the encoding is learned
 
 
 GENOTYPES = Limits(rows=10_000_000, cells=1_000_000_000, characters=50_000_000_000)
 KINSHIP = Limits(rows=50_000, cells=20_000**2, characters=10_000_000_000)
-PHENOTYPES = Limits(rows=2_000_000, cells=30_000_000, characters=500_000_000)
+PHENOTYPES = Limits(
+    rows=2_000_000, cells=30_000_000, characters=500_000_000, encoding_sample=1 << 26
+)
 PHENOTYPE_COLUMNS = 20_000
 ROW_CHARACTERS = 50_000_000
 LABEL_CHARACTERS = 500_000_000  # all the ids and map columns of a file

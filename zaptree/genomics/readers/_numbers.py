@@ -14,8 +14,8 @@ TIMESTAMP = re.compile(r",\d{4}-\d\d-\d\d[ T]\d\d:.*")  # Breedbase stores "valu
 # For each decimal mark, the numbers that are written with it.
 STYLES = {
     mark: re.compile(
-        rf"[+-]?(([0-9]+|[1-9][0-9]{{0,2}}([{group} '][0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
-        r"([eE][+-]?[0-9]+)?"
+        rf"[+-]?(([0-9]+|[1-9][0-9]{{0,2}}([{group} '][0-9]{{3}})+)([{mark}][0-9]*)?"
+        rf"|[{mark}][0-9]+)([eE][+-]?[0-9]+)?"
     )
     for mark, group in (".,", ",.")
 }
@@ -52,8 +52,8 @@ class TextColumn:
 
     def as_text(self) -> pd.Series:
         """Return the cells, with NaN for the missing ones."""
-        cells = np.where(self.is_missing, None, np.array(self.cells, object))
-        return pd.Series(cells[self.codes], dtype="str")
+        cells = pd.Series(self.cells, dtype="str").mask(self.is_missing)
+        return cells.iloc[self.codes].reset_index(drop=True)
 
     def as_numbers(self, mark: str | None, error: Callable[[int, str], ValueError]) -> np.ndarray:
         """Return the values. `mark` settles cells such as 1,234, which both marks explain."""

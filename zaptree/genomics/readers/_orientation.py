@@ -70,6 +70,8 @@ def _by_frequencies(grid: Grid) -> bool | None:
         return None
     low, high = np.quantile(sample.compressed(), [0.02, 0.98])
     columns, rows = (sample.clip(low, high).mean(axis).std() for axis in (0, 1))
+    if columns > 1.5 * rows and any(key(heading) == "id" for heading, _ in grid.labels):
+        return True
     # In a cross of two parents it is the lines that differ, but by less than this.
     if max(columns, rows) > max(0.15 * (high - low), 2 * min(columns, rows)):
         return bool(columns > rows)

@@ -2,17 +2,19 @@
 
 import warnings
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from zaptree.genomics._genotypes import UNKNOWN_MAP, Genotypes
 from zaptree.genomics._ids import as_ids
-from zaptree.genomics._matrix import gather, stack_rows, totals
+from zaptree.genomics._matrix import count_cells, gather, stack_rows
 from zaptree.genomics._report import DataWarning, Report, name_some
 from zaptree.genomics.readers._cells import MISSING_WORDS
 
 MIN_REPLICATE_AGREEMENT = 0.9
+UNKNOWN_ALLELES = MISSING_WORDS - {"-", "*"} | {"0", "n"}
 
 
 @dataclass
@@ -26,11 +28,10 @@ class Panel:
     report: Report
     ploidy: int = 2
 
-    def set_alleles(self, counted: list[list[str]], other: list[list[str]]) -> None:
-        """Record each marker's counted and uncounted alleles."""
-        self.marker_map["allele"] = [",".join(sorted(alleles)) for alleles in counted]
-        self.marker_map["other_allele"] = [",".join(alleles) for alleles in other]
-        self.report.note(multiallelic_markers=sum(len(alleles) > 1 for alleles in counted))
+    def set_alleles(self, counted: list[str], other: list[str]) -> None:
+        """Record each marker's counted alleles, joined by commas, and its uncounted one."""
+        self.marker_map["allele"], self.marker_map["other_allele"] = counted, other
+        self.report.note(multiallelic_markers=sum("," in alleles for alleles in counted))
 
     def drop(self, lines: np.ndarray, markers: np.ndarray) -> None:
         """Leave out the lines and markers where the masks are true."""
@@ -44,17 +45,18 @@ class Panel:
 
     def finish(self) -> Genotypes:
         """Settle blank and repeated ids, and complete the report."""
+        self.lines.name, self.markers.name = "line", "marker"
         self._name_markers()
         if self.lines.has_duplicates:
             self._merge_replicates()
-        n_calls = int(totals(self.values, 0)[1].sum()) if self.values.dtype.kind == "f" else None
+        n_missing = count_cells(self.values, np.isnan) if self.values.dtype.kind == "f" else 0
         self.report.update(
             lines=len(self.lines),
             markers=len(self.markers),
             ploidy=self.ploidy,
-            missing_calls=0 if n_calls is None else self.values.size - n_calls,
+            missing_calls=n_missing,
         )
-        if n_calls == 0:
+        if n_missing == self.values.size:
             raise ValueError(f"Every genotype in {self.report['source']} is missing.")
         return Genotypes(
             self.values,
@@ -76,12 +78,12 @@ class Panel:
         repeats = names.duplicated(keep=False)
         self.report.note(duplicate_markers=names[repeats].unique().tolist())
         both = table["allele"] + "," + table["other_allele"]
-        for i in np.flatnonzero(repeats):
+        for i in np.flatnonzero(repeats).tolist():
             alleles = sorted(filter(None, both[i].split(",")))
             names[i] = ":".join([names[i], *alleles])
         # What still repeats is numbered by its calls, so that the file's order plays no part.
         order = self.lines.argsort()
-        left = np.flatnonzero(names.duplicated(keep=False))
+        left = np.flatnonzero(names.duplicated(keep=False)).tolist()
         again = names[sorted(left, key=lambda i: self.values[order, i].tobytes())]
         names[again.index] = again + "#" + (again.groupby(again).cumcount() + 1).astype(str)
         self.markers = as_ids(names)
@@ -92,8 +94,7 @@ class Panel:
         repeated = self.lines[~first].unique()
         merged, conflicting = {}, []
         for line in repeated:
-            rows = np.flatnonzero(self.lines == line)
-            samples = self.values[rows].astype(np.float32)
+            samples = self.values[self.lines == line].astype(np.float32)
             least, greatest = np.fmin.reduce(samples), np.fmax.reduce(samples)
             differs = greatest - least >= 0.5
             compared = (samples == samples).sum(axis=0) > 1
@@ -105,9 +106,9 @@ class Panel:
                 f"{self.report['source']} has duplicate line ids with different genotypes: "
                 f"{name_some(conflicting)}. Rename them, or leave them out with skip=."
             )
-        kept = np.flatnonzero(first)
-        rows = (merged.get(self.lines[i], self.values[i])[None] for i in kept)
-        self.values, self.lines = stack_rows(rows), self.lines[kept]
+        kept = compress(zip(self.lines, self.values, strict=True), first)
+        self.values = stack_rows(merged.get(line, row)[None] for line, row in kept)
+        self.lines = self.lines[first]
         self.report["duplicate_lines"] = repeated.tolist()
         warnings.warn(
             f"{self.report['source']} has duplicate line ids, whose samples agree and were merged: "
@@ -122,10 +123,19 @@ def make_map(n_markers: int, **columns: list[str] | None) -> pd.DataFrame:
     table = pd.DataFrame(UNKNOWN_MAP, index=range(n_markers))
     for name, cells in columns.items():
         if cells is not None:
-            unknown = MISSING_WORDS - {"-", "*"} | {"0", "n"} if "allele" in name else MISSING_WORDS
-            known = {cell: "" if cell.casefold() in unknown else cell for cell in set(cells)}
-            table[name] = [known[cell] for cell in cells]
-    if columns.get("position") is not None:
-        numbers = table["position"].str.replace(r"^(\d+),(\d+)$", r"\1.\2", regex=True)
-        table["position"] = pd.to_numeric(numbers.str.replace(",", ""), errors="coerce") * 1.0
+            column = pd.Series(cells, dtype=str)
+            unknown = UNKNOWN_ALLELES if "allele" in name else MISSING_WORDS
+            column = column.mask(column.str.lower().isin(unknown), "")
+            table[name] = _positions(column) if name == "position" else column
     return table
+
+
+def _positions(cells: pd.Series) -> pd.Series:
+    if cells.str.isdecimal().all():
+        return cells.astype(float)
+    cells = cells.str.replace("[ \u00a0\u202f]", "", regex=True)
+    for mark in ",.":
+        grouped = cells.str.fullmatch(rf"(\d{{1,3}}([{mark}]\d{{3}})*)?").all()
+        if grouped and (mark == "," or cells.str.count(r"\.").max() > 1):
+            cells = cells.str.replace(mark, "")
+    return pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)

@@ -94,8 +94,7 @@ def read_phenotypes(
     columns: dict[str, Any] = {"line": ids[line], "env": envs or ONLY_ENV}
     rest = table.drop(columns=list({line, *(parts if len(parts) == 1 else [])}))
     kept_as_text = {find_column(names, column, opened.name) for column in as_list(text)}
-    if report["format"] in ("memory", "R data"):  # where text was made text on purpose
-        kept_as_text |= set(rest.select_dtypes("category"))
+    kept_as_text |= set(rest.select_dtypes("category").columns)
     converter = _Converter(MissingCodes(missing), decimal, error, isinstance(opened, Frame))
     for column, cells in converter.convert(rest, kept_as_text).items():
         columns[f"{column}_in_source" if column in columns else column] = cells
@@ -166,7 +165,7 @@ def _read_frame(frame: Frame) -> Records:
 def _drop_other_rows(records: Records, line: str, report: Report) -> Records:
     """Leave out empty rows, a row of units, and totals at the end."""
     table, keep = records.table, np.ones(len(records.table), bool)
-    for row in np.flatnonzero(as_ids(table[line]) == ""):
+    for row in np.flatnonzero(as_ids(table[line]) == "").tolist():
         cells = [cell for cell in map(as_text, table.iloc[row]) if cell]
         is_units = row == 0 and not any(map(NUMBER.fullmatch, cells))
         keep[row] = bool(cells) and not is_units
@@ -205,8 +204,8 @@ class _Converter:
         }
         marks = {mark for column in texts.values() for mark in column.marks()}
         columns: dict[str, Any] = {}
-        for name in table:
-            cells = table[name]
+        for name in table.columns:
+            cells: Any = table[name]
             if name in texts:
                 cells = self._from_text(texts[name], marks)
             elif name in kept_as_text and cells.dtype != "category":
@@ -223,7 +222,9 @@ class _Converter:
         if not self.is_typed:
             return True
         distinct = as_ids(cells.dropna().unique())
-        return cells.dtype == object or any(cell in self.missing for cell in distinct)
+        return pd.api.types.infer_dtype(cells) != "string" or any(
+            cell in self.missing for cell in distinct
+        )
 
     def _from_text(self, column: TextColumn, file_marks: set[str]) -> Any:
         self.counts += column.missing_codes()

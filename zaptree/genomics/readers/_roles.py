@@ -53,9 +53,9 @@ def find_env(table: pd.DataFrame) -> list[str]:
     """Return the columns that together tell the environments apart."""
     if "env" in table:
         return ["env"]
-    if named := [name for name in table if ENV.fullmatch(key(name))]:
+    if named := [name for name in table.columns if ENV.fullmatch(key(name))]:
         return named[:1]
-    parts = [name for name in table if PART_OF_ENV.fullmatch(key(name))]
+    parts = [name for name in table.columns if PART_OF_ENV.fullmatch(key(name))]
     parts = [name for name in parts if (table[name] != "").all() and table[name].notna().all()]
     if not parts:
         return []

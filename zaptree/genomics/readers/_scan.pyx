@@ -12,6 +12,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     CACHE_BITS = 10
+    STRIDE = 32
     LONGEST_NUMBER = 63
     EXACT_DIGITS = 15  # a double holds this many digits, and their power of ten, exactly
 
@@ -109,6 +110,28 @@ cdef inline int read_number(Cell cell, char comma, double* number) except -1:
     return stop == &text[length]
 
 
+cdef inline Py_ssize_t read_digits(
+    const char* at, Py_ssize_t most, char separator, const uint8_t* is_label, double* numbers
+) noexcept:
+    """Read a run of one-digit cells, which is what most tables hold, and return its length."""
+    cdef Py_ssize_t i, count = 0
+    cdef uint8_t other
+    while count + STRIDE <= most:  # without branches, so that the compiler can vectorise it
+        other = 0
+        for i in range(count, count + STRIDE):
+            other |= (<uint8_t> (at[2 * i] - c'0') > 9) | (at[2 * i + 1] != separator) | is_label[i]
+        if other:
+            break
+        count += STRIDE
+    while count < most and is_digit(at[2 * count]) and at[2 * count + 1] == separator:
+        if is_label[count]:
+            break
+        count += 1
+    for i in range(count):
+        numbers[i] = at[2 * i] - c'0'
+    return count
+
+
 cdef inline int32_t code_of(Cell cell, Cache* cache, dict codes) except -1:
     cdef Py_ssize_t i, length = cell.stop - cell.start
     cdef uint64_t key = 1, slot = 0
@@ -145,7 +168,8 @@ def scan(list rows, str separator, const uint8_t[::1] is_label, bint numeric, li
     -------
     widths : array of shape (n_rows,)
         Each row's number of cells, less the empty ones past the expected width.
-    labels : list of list of str
+    labels : list of str
+        Those of the first row, then those of the second, and so on.
     numbers : float64 array of shape (n_rows, n_body), NaN at words; no columns if not numeric
     codes : int32 array of shape (n_rows, n_body), 0 at numbers and past the end of a short row
     words : list of str
@@ -161,7 +185,7 @@ def scan(list rows, str separator, const uint8_t[::1] is_label, bint numeric, li
     cdef Cell cell
     cdef Cache cache
     cdef dict known = {}
-    cdef list labels = [], row_labels
+    cdef list labels = []
     cdef Py_ssize_t[::1] widths = np.zeros(n_rows, np.intp)
     cdef double[:, ::1] numbers = np.empty((n_rows, n_body * numeric))
     cdef int32_t[:, ::1] codes = np.zeros((n_rows, n_body), np.int32)
@@ -175,25 +199,23 @@ def scan(list rows, str separator, const uint8_t[::1] is_label, bint numeric, li
         while end > at and is_padding((end - 1)[0], mark):
             end -= 1
         part = -1 if parts is None else parts[row]
-        row_labels = []
         column = body = 0
         while True:
-            if numeric:  # most cells are one digit
-                while (
-                    column < width and end - at > 1 and at[1] == mark and is_digit(at[0])
-                    and not is_label[column] and part <= 0
-                ):
-                    numbers[row, body] = at[0] - c'0'
-                    at += 2
-                    column += 1
-                    body += 1
+            if numeric and part <= 0 and column < width and end - at > 1 and at[1] == mark:
+                length = read_digits(
+                    at, min(width - column, (end - at) // 2), mark, &is_label[column],
+                    &numbers[row, body],
+                )
+                at += 2 * length
+                column += length
+                body += length
             at = next_cell(at, end, mark, &cell)
             if column >= width:
                 if cell.stop > cell.start:
                     widths[row] = column + 1
             elif is_label[column]:
                 label = cell.start[:cell.stop - cell.start].decode("utf-8")
-                row_labels.append(label.replace('""', '"'))
+                labels.append(label.replace('""', '"'))
             else:
                 if part >= 0:
                     narrow_to_part(&cell, part)
@@ -209,5 +231,4 @@ def scan(list rows, str separator, const uint8_t[::1] is_label, bint numeric, li
         widths[row] = max(widths[row], min(column, width))
         for column in range(body, n_body * numeric):
             numbers[row, column] = NAN
-        labels.append(row_labels)
     return np.asarray(widths), labels, np.asarray(numbers), np.asarray(codes), list(known)

@@ -1,5 +1,6 @@
 """Turn whatever the user gives into rows of text or a DataFrame."""
 
+import io
 import os
 import re
 import warnings
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, load_workbook
+from python_calamine import CalamineError, CalamineSheet, load_workbook
 from scipy import sparse
 
 from zaptree.genomics._report import Report, name_some
@@ -120,13 +121,17 @@ def _read_sheet(path: Path, name: str | None, limits: Limits) -> Text:
                 _check_workbook_size(path)
         with load_workbook(path) as book:
             sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
-            name = _choose(path, "sheet", book.sheet_names, name, lambda key: sheet(key).height > 1)
+            name = _choose(path, "sheet", book.sheet_names, name, lambda key: _is_table(sheet(key)))
             cells = sheet(name).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is damaged, or is not a workbook: {error}") from error
     text = cells_as_text(f"{path} ({name})", cells, limits, first=1)
     text.report["format"] = "workbook"
     return text
+
+
+def _is_table(sheet: CalamineSheet) -> bool:
+    return min(sheet.height, sheet.width) > 1
 
 
 def _check_workbook_size(path: Path) -> None:
@@ -148,14 +153,14 @@ def _check_workbook_size(path: Path) -> None:
 def _read_r_objects(path: Path) -> dict[str, pd.DataFrame]:
     import rdata  # slow to import, as it loads xarray
 
-    content = bytearray()
+    content = io.BytesIO()
     with open_bytes(path) as file:
         while chunk := file.read(CHUNK):
-            content += chunk
-            check_size(len(content), _limits.LOADED_BYTES, "bytes", str(path))
+            content.write(chunk)
+            check_size(content.tell(), _limits.LOADED_BYTES, "bytes", str(path))
     try:
         with warnings.catch_warnings(action="ignore"):  # about R classes that play no part here
-            parsed = rdata.parser.parse_data(memoryview(content), extension=path.suffix.lower())
+            parsed = rdata.parser.parse_data(content.getvalue(), extension=path.suffix.lower())
             objects = rdata.conversion.convert(parsed, default_encoding="utf_8")
     except Exception as error:  # rdata has no error class of its own
         raise ValueError(f"{path} is damaged, or is not an R data file: {error!r}") from error

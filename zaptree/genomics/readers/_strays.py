@@ -29,12 +29,14 @@ def find_strays(
         return strays if len(others) else []
     core = others[len(others) // 4 : len(others) - len(others) // 4]
     core = core[:: len(core) // CORE_SAMPLE + 1]
-    shapes = Counter(_shape(names[j]) for j in {*core, *edges} - set(strays))
+    places = sorted({*core, *edges} - set(strays))
+    shape = dict(zip(places, map(_shape, names[places].tolist()), strict=True))
+    shapes = Counter(shape.values())
     usual, count = shapes.most_common(1)[0]
     if count > shapes.total() / 2:
-        core = np.array([j for j in sorted({*core, *edges}) if _shape(names[j]) == usual])
-    core_shapes = {_shape(names[j]) for j in core}
-    suspects = [j for j in edges if j not in strays and _shape(names[j]) not in core_shapes]
+        core = np.array([j for j in places if shape[j] == usual])
+    core_shapes = {shape[j] for j in core}
+    suspects = [j for j in edges if j not in strays and shape[j] not in core_shapes]
     if not suspects:
         return strays
 
@@ -43,18 +45,19 @@ def find_strays(
     least, greatest = extremes(sample)
     low, high = np.fmin.reduce(least, initial=-1), np.fmax.reduce(greatest, initial=2)
     levels = max(_levels(column) for column in sample.T)
-    numbered = np.mean(["#" in _shape(names[j]) for j in core]) >= 0.9
+    numbered = np.mean(["#" in shape[j] for j in core]) >= 0.9
     # Standardised markers have no common range.
     is_bounded = are_markers and low >= -2 and high == round(high)
+    stand_out = len(core_shapes) == 1 and len(suspects) <= 5 and len(names) >= 20
     unsure = []
     for j in suspects:
-        column, is_word = values[::step, j], numbered and "#" not in _shape(names[j])
+        column, is_word = values[::step, j], numbered and "#" not in shape[j]
         outside = np.count_nonzero((column < low - 0.5) | (column > high + 0.5))
         if _levels(column) > 2 * max(levels, 3) or (
             (is_bounded or not are_markers) and outside >= (1 if is_word else 0.1 * len(column) + 1)
         ):
             strays.append(j)
-        elif is_word and are_markers and _at_the_edge(j, names):
+        elif (is_word or stand_out) and are_markers and _at_the_edge(j, names):
             unsure.append(names[j])
     if unsure and not trust_names:
         raise ValueError(

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import lzma
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -13,8 +12,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import clevercsv
+from bs4.dammit import UnicodeDammit
 from xopen import xopen
 
 from zaptree.genomics._ids import as_text
@@ -22,9 +21,10 @@ from zaptree.genomics._report import Report
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._limits import Limits, check_size
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # in order, unless a byte-order mark names one
 SEPARATORS = ["\t", ",", ";", " ", "|"]
-SAMPLE_SIZE = 1 << 20
+LONG_TEXT = 1 << 20
+HEAD_SIZE = 1 << 16
 BLOCK_CELLS = 1 << 17
 Row = tuple[int, str]  # a row's number in its source, and its text
 
@@ -51,7 +51,7 @@ class Text:
         for row in self.rows:
             head.append(row)
             size += 0 if row[1].startswith("#") and len(head) < 100 else len(row[1])
-            if len(head) >= 200 or (size > SAMPLE_SIZE and len(head) >= 8):
+            if len(head) >= 200 or (size > HEAD_SIZE and len(head) >= 8):
                 break
         if not head:
             raise ValueError(f"{self.name} is empty.")
@@ -62,7 +62,7 @@ class Text:
         """The character between cells."""
         if self.given_separator:
             return self.given_separator
-        rows = [row[:300].strip() for _, row in self.head if not row.startswith("#")][-30:]
+        rows = [row[:150].strip() for _, row in self.head if not row.startswith("#")][-12:]
         sample = "\n".join(re.sub(r'"[^"]*"?', "x", row) for row in rows)
         dialect = clevercsv.Sniffer().sniff(sample, delimiters=SEPARATORS)
         return (dialect and dialect.delimiter) or ","
@@ -79,7 +79,7 @@ class Text:
         def texts() -> Iterator[str]:
             for number, row in rows:
                 numbers.append(number)
-                if len(row) > SAMPLE_SIZE:
+                if len(row) > LONG_TEXT:
                     check_size(row.count(self.separator), self.limits.rows, "columns", self.name)
                 yield row.rstrip(padding) + "\n"
 
@@ -87,7 +87,7 @@ class Text:
             for cells in csv.reader(texts(), delimiter=self.separator, skipinitialspace=True):
                 if len(numbers) > 1 and any(cell.count(self.separator) > 1 for cell in cells):
                     self._check_quotes(numbers, cells)
-                yield numbers[0], [cell.strip() for cell in cells]
+                yield numbers[0], list(map(str.strip, cells))
                 numbers.clear()
         except csv.Error as error:
             raise self.error(numbers[0], f"{error}. Is a quote left open?") from error
@@ -106,7 +106,7 @@ class Text:
         for count, row in enumerate(rows, 1):
             block.append(row)
             size += len(row[1])
-            if len(block) == step or size > SAMPLE_SIZE:
+            if len(block) == step or size > LONG_TEXT:
                 check_size(count * width, self.limits.cells, "cells", self.name)
                 yield block
                 block, size = [], 0
@@ -131,11 +131,10 @@ def open_text(
         raise ValueError(f"separator must be one ASCII character, not {separator!r}.")
     check_size(path.stat().st_size, limits.characters, "bytes", str(path))
     with open_bytes(path) as file:
-        sample = file.read(SAMPLE_SIZE)
-    if len(sample) == SAMPLE_SIZE:  # end on a whole character
+        sample = file.read(limits.encoding_sample)
+    if len(sample) == limits.encoding_sample:  # end on a whole character
         sample = sample.rstrip(bytes(range(128, 256)))
-    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=100).best()
-    encoding = encoding or (match.encoding if match else "utf_8")
+    encoding = encoding or UnicodeDammit(sample, user_encodings=ENCODINGS).original_encoding
     with open_bytes(path) as file:
         stream = io.TextIOWrapper(file, encoding, errors="replace")
         rows = iter(partial(stream.readline, _limits.ROW_CHARACTERS + 1), "")
@@ -179,14 +178,14 @@ def _checked(rows: Iterator[str], limits: Limits, name: str) -> Iterator[Row]:
     try:
         for number, row in enumerate(rows, 1):
             size += len(row)
-            if number > limits.rows or size > limits.characters or len(row) > SAMPLE_SIZE:
+            if number > limits.rows or size > limits.characters or len(row) > LONG_TEXT:
                 check_size(number, limits.rows, "rows", name)
                 check_size(size, limits.characters, "characters", name)
                 check_size(len(row), _limits.ROW_CHARACTERS, f"characters in line {number}", name)
             if "\0" in row or "\ufffd" in row:
                 raise ValueError(
                     f"{name}, line {number}: found bytes that are not text. The file is damaged, "
-                    "is not a text table, or needs encoding= (such as 'cp1251')."
+                    "is not a text table, or needs encoding= (such as 'cp1252')."
                 )
             if (row := row.removeprefix("\ufeff")) and not row.isspace():
                 yield number, row

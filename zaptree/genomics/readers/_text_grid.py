@@ -1,13 +1,15 @@
 """Read a grid from rows of text."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 
 from zaptree._typing import Bools, Floats
 from zaptree.genomics._headings import key
-from zaptree.genomics._matrix import stack_rows
+from zaptree.genomics._matrix import first_cell, stack_rows
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._cells import NUMBER, MissingCodes, as_number, read_letters
 from zaptree.genomics.readers._grid import Grid, are_numeric_ids
@@ -25,6 +27,8 @@ from zaptree.genomics.readers._limits import check_size
 from zaptree.genomics.readers._scan import scan
 from zaptree.genomics.readers._text import Row, Text
 
+Cell = TypeVar("Cell")
+
 
 class TextGridReader:
     """Learns the layout from the first rows of text, then reads the rest by it."""
@@ -32,8 +36,11 @@ class TextGridReader:
     def __init__(self, text: Text, missing: MissingCodes, labelled: list[str]) -> None:
         self.text, self.missing, self.counts = text, missing, Counter[str]()
         top = find_top(text)
-        sample = [cell for row in top.below[:20] or [top.cells] for cell in _middle(row)]
-        kinds = Counter(map(missing.kind, sample))
+        known = {j for j in edge_columns(len(top.cells)) if is_id_heading(top.cells[j])}
+        inner = _middle([j for j in range(top.width) if j not in known])
+        rows = top.below[:20] or [top.cells]
+        sample = [row[j] for row in rows for j in inner if j < len(row)]
+        kinds = missing.count_kinds(sample)
         self.kind = "letters" if kinds["letters"] > kinds["number"] else "number"
         has_header = self._is_header(top)
         self.names = headings(top) if has_header else [""] * top.width
@@ -41,8 +48,7 @@ class TextGridReader:
         rows = top.below if has_header else [top.cells, *top.below]
         self.is_label = np.zeros(len(self.names), bool)
         if has_header:
-            unwanted = {"", *labelled}
-            self.is_label[:] = [name in unwanted for name in self.names]
+            self.is_label[:] = list(map({"", *labelled}.__contains__, self.names))
             if text.row_word == "line" or top.number > 0:
                 text.report["header_row"] = top.number
         row_ids = {row[0] for row in rows}  # a kinship's line may be called Hybrid
@@ -57,7 +63,7 @@ class TextGridReader:
                 f"found no columns of numbers or genotype calls. Cells were split at "
                 f"{text.separator!r}; separator= sets another.",
             )
-        self.body = [self.names[j] for j in np.flatnonzero(~self.is_label).tolist()]
+        self.body = list(compress(self.names, (~self.is_label).tolist()))
         labels: list = [(self.names[j], []) for j in np.flatnonzero(self.is_label)]
         self.grid = Grid(text.name, text.report, self.body if has_header else None, labels)
         self.grid.row_word = text.row_word
@@ -77,9 +83,9 @@ class TextGridReader:
         grid.report.note(missing_codes=dict(self.counts))
         return grid
 
-    def _differ(self, cells: list[str]) -> bool:
+    def _differ(self, cells: Sequence[str]) -> bool:
         """Tell whether most of the cells are of another kind than the body's."""
-        kinds = Counter(map(self.missing.kind, cells))
+        kinds = self.missing.count_kinds(cells)
         return len(cells) - kinds["missing"] > 2 * kinds[self.kind]
 
     def _is_header(self, top: Top) -> bool:
@@ -101,9 +107,9 @@ class TextGridReader:
             )
             for i in np.flatnonzero(widths != width)[:1]:
                 raise text.width_error(block[i][0], widths[i], width)
-            for (_, cells), found in zip(self.grid.labels, zip(*labels, strict=True), strict=True):
-                cells += found
-                self.label_size += sum(map(len, found))
+            for j, (_, cells) in enumerate(self.grid.labels):
+                cells += labels[j :: len(self.grid.labels)]
+            self.label_size += sum(map(len, labels)) + 10 * len(labels)  # even empty ones take room
             check_size(self.label_size, _limits.LABEL_CHARACTERS, "characters of ids", text.name)
             self.grid.row_numbers += [number for number, _ in block]
             if self.kind == "letters":
@@ -115,14 +121,14 @@ class TextGridReader:
         """Pass over empty rows, notes and totals."""
         separator = self.text.separator
         first, _, rest = row[1][:200].partition(separator)
-        first = first.strip('" \n')
-        if first and rest[:1] not in ("", separator, "\n") and first[0] != "#":
-            if not SUMMARY.fullmatch(key(first)):
+        first, padding = first.strip('" \n'), f'{separator}" \n'
+        if not SUMMARY.fullmatch(key(first)):
+            if first and first[0] != "#" and rest.strip(padding):
                 return True
-        elif not row[1].strip(f'{separator}" \n'):
-            return False
-        elif not is_note([first, rest.strip(f'{separator}" \n')]):
-            return True
+            if not first:
+                return bool(row[1].strip(padding + "-"))
+            if not is_note([first, row[1].partition(separator)[2].strip(padding)]):
+                return True
         self.grid.report.setdefault("skipped_rows", []).append(first)
         return False
 
@@ -153,7 +159,7 @@ class TextGridReader:
         return np.array(table, np.int8 if len(self.calls) < 128 else np.float32).take(codes)
 
     def _word_error(self, block: list[Row], found: Bools, word: str, wanted: str) -> ValueError:
-        row, column = np.unravel_index(found.argmax(), found.shape)
+        row, column = first_cell(found)
         name = self.body[column] or int(np.flatnonzero(~self.is_label)[column]) + 1
         return self.text.error(
             block[row][0],
@@ -162,6 +168,6 @@ class TextGridReader:
         )
 
 
-def _middle(cells: list[str]) -> list[str]:
+def _middle(cells: Sequence[Cell]) -> Sequence[Cell]:
     """Return some cells of a row that are likely to be in the body."""
-    return cells[len(cells) // 2 :][:EDGE] if len(cells) > 6 else cells[1:]
+    return cells[len(cells) // 2 :][:EDGE] if len(cells) > 6 else cells[len(cells) > 1 :]

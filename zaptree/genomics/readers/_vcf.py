@@ -8,7 +8,7 @@ import numpy as np
 
 from zaptree.genomics._genotypes import MAX_PLOIDY
 from zaptree.genomics._ids import as_ids
-from zaptree.genomics._matrix import stack_rows
+from zaptree.genomics._matrix import first_cell, stack_rows
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._calls import count_alleles
 from zaptree.genomics.readers._cells import NUMBER
@@ -45,9 +45,7 @@ class VcfReader:
             )
         text.given_separator = "\t"
         self.lines = as_ids(names[9:])
-        self.sites: list[list[str]] = []
-        self.counted: list[list[str]] = []
-        self.other: list[list[str]] = []
+        self.sites: dict[str, list[str]] = {name: [] for name in FIXED[:5]}
         self.ploidies: list[int] = []  # of each record, as its dosages are scaled
         self.n_filtered = self.n_without_field = self.label_size = 0
 
@@ -55,11 +53,12 @@ class VcfReader:
         """Return the panel, with a marker for each record."""
         text = self.text
         values = stack_rows(map(self._read_block, self._blocks()))
-        if not self.sites:
+        chromosome, position, ids, other, counted = self.sites.values()
+        if not ids:
             raise ValueError(f"{text.name} has a header but no records.")
-        if self.n_without_field == len(self.sites):
+        if self.n_without_field == len(ids):
             raise ValueError(f"No record of {text.name} has {self.field} in its FORMAT.")
-        ploidy = self.given_ploidy or max(self.ploidies) or 2
+        ploidy = self.given_ploidy or max(self.ploidies, default=0) or 2
         if self.field == "GT":
             for row in np.flatnonzero(~np.isin(self.ploidies, [0, ploidy])):
                 if values.dtype == np.int8 and ploidy % self.ploidies[row]:
@@ -71,88 +70,98 @@ class VcfReader:
             )
         else:
             values.clip(0, ploidy, out=values)
-        chromosome, position, ids = map(list, zip(*self.sites, strict=True))
         text.report.update(format="VCF", orientation="lines in columns", coding=self.field)
         text.report.note(
             records_failing_filter=self.n_filtered, records_without_field=self.n_without_field
         )
         marker_map = make_map(len(ids), chromosome=chromosome, position=position)
         panel = Panel(values.T, self.lines, as_ids(ids), marker_map, text.report, ploidy)
-        panel.set_alleles(self.counted, self.other)
+        panel.set_alleles(["" if listed == "." else listed for listed in counted], other)
         return panel
 
     def _blocks(self) -> Iterator[list[Row]]:
         return self.text.blocks(self.text.after(self.start), len(self.lines))
 
     def _read_block(self, block: list[Row]) -> np.ndarray:
-        samples, formats, alleles = [], [], []
+        text, n_lines = self.text, len(self.lines)
+        fields: list[str] = []  # one flat list, which spares the garbage collector
         for number, row in block:
             cells = row.split("\t", 9)
             if len(cells) < 10:
-                raise self.text.width_error(number, len(cells), 9 + len(self.lines))
-            if not cells[1].isdigit():
-                raise self.text.error(number, f"POS must be a whole number, not {cells[1][:40]!r}.")
-            self.sites.append(cells[:3])
-            self.label_size += sum(map(len, cells[:5]))
-            self.n_filtered += cells[6] not in ("PASS", ".")
-            alleles.append([cells[3], *cells[4].split(",")] if cells[4] != "." else [cells[3]])
-            formats.append(cells[8])
-            samples.append(cells[9])
-        check_size(self.label_size, _limits.LABEL_CHARACTERS, "characters of ids", self.text.name)
-        self.field = self.field or ("DS" if _part(formats[0], "GT") == ABSENT else "GT")
+                raise text.width_error(number, len(cells), 9 + n_lines)
+            if not cells[1].isdecimal():
+                raise text.error(number, f"POS must be a whole number, not {cells[1][:40]!r}.")
+            fields += cells
+        columns = {name: fields[j::10] for j, name in enumerate([*FIXED, "samples"])}
+        for name, kept in self.sites.items():
+            kept += columns[name]
+            self.label_size += sum(map(len, columns[name]))
+        check_size(self.label_size, _limits.LABEL_CHARACTERS, "characters of ids", text.name)
+        self.n_filtered += len(block) - sum(map(columns["FILTER"].count, ("PASS", ".")))
+
+        formats, samples = columns["FORMAT"], columns["samples"]
+        has_calls = _part(formats[0], "GT") != ABSENT
+        self.field = self.field or ("GT" if has_calls else "DS")
         parts = [_part(keys, self.field) for keys in formats]
         self.n_without_field += parts.count(ABSENT)
-        no_labels = np.zeros(len(self.lines), bool)
+        no_labels = np.zeros(n_lines, bool)
         widths, _, numbers, codes, words = scan(samples, "\t", no_labels, self.field == "DS", parts)
-        for i in np.flatnonzero(widths != len(self.lines))[:1]:
-            raise self.text.width_error(block[i][0], 9 + widths[i], 9 + len(self.lines))
+        for i in np.flatnonzero(widths != n_lines)[:1]:
+            raise text.width_error(block[i][0], 9 + widths[i], 9 + n_lines)
         if self.field == "GT":
-            return self._count(block, codes, words, alleles)
+            return self._count(block, codes, words)
+        if has_calls:
+            calls = (_read_call(cell.partition(":")[0]) for cell in samples[0].split("\t"))
+            self.ploidies.append(max(len(call or ()) for call in calls))
+        return self._check_dosages(block, numbers, codes, words)
 
+    def _check_dosages(
+        self, block: list[Row], numbers: np.ndarray, codes: np.ndarray, words: list[str]
+    ) -> np.ndarray:
+        totals = [np.nan]
         for code, word in enumerate(words, 1):
-            if all(map(NUMBER.fullmatch, word.split(","))):  # a dosage for each ALT allele
-                numbers[codes == code] = sum(map(float, word.split(",")))
-            elif word.strip(".,"):
+            is_list = all(map(NUMBER.fullmatch, word.split(",")))  # a dosage for each ALT allele
+            if not is_list and word.strip(".,"):
                 raise self._cell_error(block, codes == code, f"{word[:40]!r} is not a dosage")
+            totals.append(sum(map(float, word.split(","))) if is_list else np.nan)
+        numbers = np.where(codes, np.take(totals, codes), numbers)
         if (numbers < -0.01).any():
             raise self._cell_error(block, numbers < -0.01, "a dosage cannot be negative")
-        first_calls = (_read_call(cell.partition(":")[0]) for cell in samples[0].split("\t"))
-        has_calls = _part(formats[0], "GT") == 0
-        self.ploidies.append(max(len(call or ()) for call in first_calls) if has_calls else 0)
-        self.other += [listed[:1] for listed in alleles]
-        self.counted += [listed[1:] for listed in alleles]
         return numbers
 
-    def _count(
-        self, block: list[Row], codes: np.ndarray, words: list[str], alleles: list[list[str]]
-    ) -> np.ndarray:
-        calls: dict[tuple[int, ...], int] = {(): 0}
-        table = [0]
+    def _count(self, block: list[Row], codes: np.ndarray, words: list[str]) -> np.ndarray:
+        check_size(len(words), 10_000, "different calls", self.text.name)
+        calls: list[tuple[int, ...]] = [()]
         for code, word in enumerate(words, 1):
             if (call := _read_call(word)) is None:
                 raise self._cell_error(block, codes == code, f"{word[:40]!r} is not a genotype")
-            table.append(calls.setdefault(call, len(calls)))
-        check_size(len(calls), 10_000, "different calls", self.text.name)
-        codes = np.array(table, np.intp).take(codes)
-        ploidy = self.given_ploidy or max(map(len, calls))
-        last = list(calls)[codes[-1, -1]]
-        if not block[-1][1].endswith("\n") and 0 < len(last) < max(map(len, calls)):
+            calls.append(call)
+        longest = max(map(len, calls))
+        if not block[-1][1].endswith("\n") and 0 < len(calls[codes[-1, -1]]) < longest:
             raise self.text.error(block[-1][0], "the file ends in the middle of a genotype.")
-        result = count_alleles(codes, list(calls), [range(len(a)) for a in alleles], ploidy)
-
-        highest = np.array([max(call, default=0) for call in calls])
-        n_alleles = np.array(list(map(len, alleles)))[:, None]
-        if (result.occurrences * highest >= result.occurrences.clip(1) * n_alleles).any():
-            problem = "the genotype names an allele that ALT does not list"
-            raise self._cell_error(block, highest[codes] >= n_alleles, problem)
+        ploidy = self.given_ploidy or longest
         self.ploidies += [ploidy] * len(block)
-        for listed, counted, other in zip(alleles, result.counted, result.other, strict=True):
-            self.counted.append([listed[i] for i in counted])
-            self.other.append([listed[i] for i in other])
-        return result.dosages
+
+        ref, alt, start = self.sites["REF"], self.sites["ALT"], len(self.sites["ALT"]) - len(block)
+        n_alts = np.array([listed.count(",") + (listed != ".") for listed in alt[start:]])
+        highest = np.array([max(call, default=0) for call in calls])
+        if highest.max() > n_alts.min() and (bad := highest.take(codes) > n_alts[:, None]).any():
+            raise self._cell_error(
+                block, bad, "the genotype names an allele that ALT does not list"
+            )
+
+        copies = [sum(map(bool, call)) * ploidy / len(call) if call else np.nan for call in calls]
+        dosages = np.array(copies, np.float32).take(codes)
+        if len(rows := np.flatnonzero(n_alts > 1)):
+            declared = [range(n_alts[row] + 1) for row in rows]
+            dosages[rows], counted, other = count_alleles(codes[rows], calls, declared, ploidy)
+            for record, these, (that,) in zip(start + rows, counted, other, strict=True):
+                names = [ref[record], *alt[record].split(",")]
+                alt[record], ref[record] = ",".join(sorted(names[i] for i in these)), names[that]
+        return dosages
 
     def _cell_error(self, block: list[Row], found: np.ndarray, problem: str) -> ValueError:
-        row, column = np.unravel_index(found.argmax(), found.shape)
+        row, column = first_cell(found)
         return self.text.error(block[row][0], f"for {self.lines[column]!r}, {problem}.")
 
 
