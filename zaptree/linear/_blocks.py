@@ -24,7 +24,15 @@ class Block:
 
     def fold(self, values: Floats) -> Floats:
         """Sum the records' values within each row of the table."""
-        return self._membership @ values
+        return values if self._is_plain else self._membership @ values
+
+    def unfold(self, values: Floats) -> Floats:
+        """Give each record the values of its row of the table."""
+        return values if self._is_plain else values.take(self.rows, axis=0)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return np.array_equal(self.rows, np.arange(self.table.shape[0]))
 
     @cached_property
     def _membership(self) -> sparse.csr_array:

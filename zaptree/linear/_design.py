@@ -64,14 +64,22 @@ class Design:
 
     def dot(self, coefs: Floats) -> Floats:
         """Multiply by one coefficient vector, or by a matrix with one in each column."""
-        product = self.free @ coefs[: self.n_free]
+        product = np.dot(self.free, coefs[: self.n_free])  # @ is slow for a lone intercept
         for block, part in zip(self.blocks[1:], self.slices[1:], strict=True):
-            product += (block.table @ coefs[part]).take(block.rows, axis=0)
+            product += block.unfold(block.table @ coefs[part])
+        return product
+
+    def dot_at(self, records: Ints, coefs: Floats) -> Floats:
+        """Return `dot(coefs)[records]`, without the other records' work."""
+        product = np.zeros((len(records), *coefs.shape[1:]))
+        for block, part in zip(self.blocks, self.slices, strict=True):
+            rows, position = np.unique(block.rows[records], return_inverse=True)
+            product += (block.table[rows] @ coefs[part])[position]
         return product
 
     def transposed_dot(self, values: Floats) -> Floats:
         """Multiply the transpose by values that have a row for each record."""
-        parts = [block.table.T @ block.fold(values) for block in self.blocks[1:]]
+        parts = [(block.fold(values).T @ block.table).T for block in self.blocks[1:]]
         return np.concatenate([self.free.T @ values, *parts])
 
     def free_whitening(self, curvature: Floats) -> Floats:

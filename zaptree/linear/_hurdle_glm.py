@@ -70,7 +70,7 @@ class HurdleGLMRegressor(HurdleMixin, LinearCountModel):
         Effects on the log-odds of a *positive* count, as in R's pscl, and on the log of the rate.
     zero_intercept_, count_intercept_ : float or array of shape (n_outputs,)
     dispersion_ : float or array of shape (n_outputs,)
-        Before truncation the variance is μ + dispersion · μ². 0 is Poisson; pscl's θ is its inverse.
+        Before truncation the variance is μ + dispersion · μ². 0 is Poisson; pscl's θ is 1 / this.
     log_likelihood_, aic_ : float or array of shape (n_outputs,)
     shapes_ : list of HurdleShape, one for each output
     n_iter_ : int

@@ -9,6 +9,7 @@ import numpy as np
 from zaptree._typing import Floats
 from zaptree.linear._design import Design
 
+FOLD_BATCH = 10  # folds that share each matrix product
 MAX_LOG_MEAN = 200.0  # keeps the rows that a fold leaves out, and so cannot restrain, finite
 
 

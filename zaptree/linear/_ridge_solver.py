@@ -10,12 +10,11 @@ from scipy import linalg
 from scipy.interpolate import CubicSpline
 
 from zaptree._typing import Bools, Floats
-from zaptree.linear._problem import Problem, safe_exp, step_length
+from zaptree.linear._problem import FOLD_BATCH, Problem, safe_exp, step_length
 
 BATCH_CELLS = 2**17  # records × problems; about what the processor's cache holds
-MIN_BATCH = 10
 ANCHOR_SPACING = 0.7  # in log α
-MAX_CONJUGATE_STEPS = 200  # about the cost of a direct solve
+MIN_CONJUGATE_STEPS = 200
 MAX_DIRECT_CELLS = 2**25
 
 
@@ -27,7 +26,7 @@ class RidgeProblem(Problem):
     def default_range(self, weights: Floats) -> tuple[float, float]:
         squares = self.design.mean_squares[self.design.penalized]
         curvatures = (weights @ self.y) * squares[squares > 0]
-        return 100 * curvatures.max(), 0.01 * np.quantile(curvatures, 0.1, method="lower")
+        return 100 * curvatures.max(), 0.1 * np.quantile(curvatures, 0.1, method="lower")
 
     def solve(self, weights: Floats, alphas: Floats, tol: float) -> Floats:
         return self._newton(weights[:, None], alphas[-1:], self.start(weights)[:, None], tol)[:, 0]
@@ -37,9 +36,9 @@ class RidgeProblem(Problem):
         place = -np.log(np.maximum(alphas, np.finfo(float).tiny))
         first_in_bin = np.unique((place - place[0]) // ANCHOR_SPACING, return_index=True)[1]
         anchors = np.union1d(first_in_bin, [len(alphas) - 1])
-        for first in range(0, len(folds), MIN_BATCH):
-            weights = np.column_stack(folds[first : first + MIN_BATCH])
-            coefs = np.column_stack(starts[first : first + MIN_BATCH])
+        for first in range(0, len(folds), FOLD_BATCH):
+            weights = np.column_stack(folds[first : first + FOLD_BATCH])
+            coefs = np.column_stack(starts[first : first + FOLD_BATCH])
             solved = []
             for alpha in alphas[anchors]:
                 coefs = self._newton(weights, np.full(coefs.shape[1], alpha), coefs, self.fold_tol)
@@ -51,7 +50,7 @@ class RidgeProblem(Problem):
                 yield path
 
     def _polish(self, fold: Floats, alphas: Floats, guess: Floats) -> Floats:
-        width = max(MIN_BATCH, BATCH_CELLS // len(fold))
+        width = max(FOLD_BATCH, BATCH_CELLS // len(fold))
         for first in range(0, len(alphas), width):
             part = slice(first, first + width)
             weights = np.broadcast_to(fold[:, None], (len(fold), len(alphas[part])))
@@ -101,7 +100,7 @@ class RidgeProblem(Problem):
         free_inverse = whitening @ whitening.mT
         step, direction, residual = np.zeros_like(gradient), np.zeros_like(gradient), -gradient
         previous = np.ones(len(target))
-        for _ in range(MAX_CONJUGATE_STEPS):
+        for _ in range(max(MIN_CONJUGATE_STEPS, design.size // 2)):  # about a direct solve's cost
             scaled = inverse * residual
             unsolved = _dots(residual, scaled) > target
             if not unsolved.any():

@@ -80,7 +80,7 @@ class PathSearch:
         problem, deviances = self.problem, np.empty((len(self._folds), len(alphas)))
         paths = problem.paths(self._folds, alphas, list(self._starts))
         for k, (path, test) in enumerate(zip(paths, self._tests, strict=True)):
-            log_mean = problem.design.dot(path)[test] + problem.offset[test, None]
+            log_mean = problem.design.dot_at(test, path) + problem.offset[test, None]
             mean, y = bounded_mean(log_mean), problem.y[test, None]
             cells = 2 * (xlogy(y, y) - y * log_mean + mean - y)
             deviances[k] = np.average(cells, axis=0, weights=self._weights[test])
