@@ -42,7 +42,15 @@ def test_unmatched_lines_are_counted_and_named(data):
 
 @pytest.mark.parametrize(
     ("written", "known"),
-    [("IR.64", "IR-64"), ("X33.16", "33-16"), ("7", "007"), ("12.0", "12"), ("b 73", "B73")],
+    [
+        ("IR.64", "IR-64"),
+        ("X33.16", "33-16"),
+        ("7", "007"),
+        ("12.0", "12"),
+        ("b 73", "B73"),
+        ("157", "L157"),
+        ("S1", "S1:C7:4:52"),
+    ],
 )
 def test_near_misses(written, known):
     records = pd.DataFrame({"line": [written], "y": [1]})

@@ -38,11 +38,12 @@ def near_misses(ids: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """Map each id to the only known id that it equals but for spelling.
 
     That covers letter case, punctuation (R turns dashes to dots), the X that R puts before a
-    digit, the leading zeros and ".0" that spreadsheets drop or add, and 157 for L157.
+    digit, the leading zeros and ".0" that spreadsheets drop or add, 157 for L157, and the
+    ":flowcell:lane" that a sequencer appends.
     """
     spellings = defaultdict(list)
     for name in known:
-        loose = _loose(name)
+        loose = _loose(name.partition(":")[0] if name.count(":") > 1 else name)
         spellings[loose].append(name)
         if prefixed := re.fullmatch(r"\D+ (\d+)", loose):
             spellings[prefixed[1]].append(name)

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from bed_reader import to_bed
+from sklearn.pipeline import make_pipeline
 
-from zaptree.genomics import read_genotypes
+from zaptree.ensemble import HurdleForestRegressor
+from zaptree.genomics import GenomicDesign, Trial, read_genotypes
 
 NAN = np.nan
 HAPMAP = "rs# alleles chrom pos strand assembly# center protLSID assayLSID panelLSID QCcode"
@@ -140,6 +142,8 @@ def test_hapmap_records(write, record, dosages, counted):
 def test_damaged_hapmap(write):
     with pytest.raises(ValueError, match="line 3: 'AZ' in column 'b' is not a genotype call"):
         read_genotypes(write(hapmap("m A/G AA AG GG", "n A/G AA AZ GG", "o A/G AA AA GG")))
+    with pytest.raises(ValueError, match="line 2: the file ends in the middle"):
+        read_genotypes(write(hapmap("m A/G AA GG AG")[:-2]))
 
 
 def test_letters_with_lines_in_rows(write):
@@ -179,6 +183,20 @@ def test_every_format_gives_one_canonical_matrix(twins):
     expected = read_genotypes(table).canonical().to_frame()
     for path in paths:
         pd.testing.assert_frame_equal(read_genotypes(path).canonical().to_frame(), expected)
+
+
+def test_every_format_gives_the_same_predictions(twins):
+    table, paths = twins
+    records = pd.DataFrame({"line": table.index, "env": "E", "y": [0, 3, 1, 0, 7, 2, 0, 5, 4]})
+    predictions = []
+    for seed, path in enumerate(paths):
+        trial = Trial(records.sample(frac=1, random_state=seed), path)
+        forest = HurdleForestRegressor(n_estimators=10, min_samples_leaf=1, random_state=0)
+        model = make_pipeline(GenomicDesign(trial.genotypes), forest)
+        model.fit(trial.phenotypes[["line", "env"]], trial.phenotypes["y"])
+        predictions.append(tuple(model.predict(records[["line", "env"]])))
+    assert len(set(predictions)) == 1
+    assert len(set(predictions[0])) > 1
 
 
 def test_every_format_aligns_to_every_other(twins):

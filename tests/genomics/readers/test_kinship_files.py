@@ -33,6 +33,12 @@ def test_layouts(write, save, pattern):
     np.testing.assert_array_equal(kinship, table)
 
 
+def test_large_values_without_ids(write):
+    values = 100 + simulate(list("abcdefghij")).to_numpy()
+    text = pd.DataFrame(values).to_csv(header=False, index=False)
+    np.testing.assert_array_equal(read_kinship(write(text)), values)
+
+
 def test_frames_and_arrays(write):
     table = simulate([11, 12, 13])
     for source in (table, table.reset_index(names="id"), table.reset_index(drop=True)):

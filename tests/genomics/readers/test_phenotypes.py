@@ -80,6 +80,7 @@ def test_place_and_year_make_the_environment(write):
 def test_layouts(write, text):
     records = read_phenotypes(write(text))
     assert records[["line", "y"]].to_dict("list") == {"line": ["a", "b"], "y": [1, 2]}
+    assert "row_names" not in records
 
 
 @pytest.mark.parametrize(

@@ -192,6 +192,12 @@ def test_limits_hold_after_decompression(write, monkeypatch, case, limit):
         read(write(gzip.compress(endless.encode())))
 
 
+def test_long_compressed_file_cut_short_names_the_line(write):
+    content = gzip.compress(("line,snp1\n" + f"{'a' * 1000},1\n" * 9000).encode())
+    with pytest.raises(ValueError, match=r"cut short after line \d{4}"):
+        read_genotypes(write(content[:-100]))
+
+
 def test_endless_row_is_refused(write):
     megabyte = gzip.compress(b"0," * 500_000)
     with pytest.raises(ValueError, match="characters in line 1"):

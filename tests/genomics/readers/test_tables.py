@@ -70,6 +70,12 @@ def test_imputed_fractions_stay(read, ploidy, shift):
     assert_same(read(table - shift), table)
 
 
+def test_much_imputed_line_at_the_edge_stays(read):
+    table = simulate().astype(float).rename({"L101": "Parent"})
+    table.iloc[0, ::2] = table.mean()[::2]
+    assert_same(read(table), table)
+
+
 def test_continuous_dosages(read):
     table = (simulate() + np.random.default_rng(1).normal(0, 0.1, (40, 60))).clip(0.001, 1.999)
     assert_same(read(table), table)
@@ -176,6 +182,7 @@ def test_map_columns(write):
         lambda x: x.assign(notes="ok").to_csv(index_label="whatever"),
         lambda x: "<Numeric>\n" + x.to_csv(index_label="<Marker>", sep="\t"),
         lambda x: x.T.to_csv(index_label="SNP"),
+        lambda x: x.to_csv().replace("\n", "\nChr" + ",1,2,3,4" * 15 + "\n", 1),
         lambda x: x.to_csv() + "Total," + ",".join(map(str, x.sum())),
     ],
 )

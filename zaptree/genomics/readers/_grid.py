@@ -27,9 +27,9 @@ class Grid:
         return f"{self.name}, {self.row_word} {self.row_numbers[row]}"
 
 
-def are_numeric_ids(cells: list[str], missing: MissingCodes) -> bool:
-    """Tell whether cells are numbers too large, or too many different ones, to be values."""
+def are_numeric_ids(cells: list[str], missing: MissingCodes, most: float = MAX_PLOIDY) -> bool:
+    """Tell whether cells are numbers above `most`, or too many different ones, to be values."""
     numbers = [as_number(cell) for cell in cells if missing.kind(cell) == "number"]
     distinct = len(set(numbers)) == len(cells) and all(x.is_integer() for x in numbers)
-    large = sum(abs(number) > MAX_PLOIDY for number in numbers) > len(cells) / 2
+    large = sum(abs(number) > most for number in numbers) > len(cells) / 2
     return large or (distinct and (len(cells) > 4 or numbers in ([1, 2, 3], [1, 2, 3, 4])))

@@ -1,6 +1,5 @@
 """Find a table's header among titles, notes and comments."""
 
-import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from zaptree.genomics.readers._cells import NUMBER
 from zaptree.genomics.readers._text import Text
 
 EDGE = 40  # ids, map columns and traits lie within this many columns of a table's edge
-SUMMARY = re.compile(r"(grand)?totals?|sum|mean|average")
+SUMMARY = {"total", "totals", "total:", "grand total", "sum", "mean", "average"}
 
 
 class Top(NamedTuple):

@@ -3,14 +3,20 @@
 from typing import NamedTuple
 
 
+class TooLargeError(ValueError):
+    """An input is past a limit."""
+
+
 class Limits(NamedTuple):
+    """The limits on one kind of file."""
+
     rows: int
     cells: int
     characters: int
     encoding_sample: int = 1 << 21  # the bytes from which the encoding is learned
 
 
-GENOTYPES = Limits(rows=10_000_000, cells=1_000_000_000, characters=50_000_000_000)
+GENOTYPES = Limits(rows=5_000_000, cells=1_000_000_000, characters=50_000_000_000)
 KINSHIP = Limits(rows=50_000, cells=20_000**2, characters=10_000_000_000)
 PHENOTYPES = Limits(
     rows=2_000_000, cells=30_000_000, characters=500_000_000, encoding_sample=1 << 26
@@ -25,4 +31,4 @@ LOADED_BYTES = 2_000_000_000  # workbooks and R files, which are loaded whole
 def check_size(size: int, limit: int, unit: str, name: str) -> None:
     """Refuse an input that is past a limit."""
     if size > limit:
-        raise ValueError(f"{name} is too large: it has more than {limit:,} {unit}.")
+        raise TooLargeError(f"{name} is too large: it has more than {limit:,} {unit}.")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from zaptree.genomics.readers._cells import MissingCodes
 
 TIMESTAMP = re.compile(r",\d{4}-\d\d-\d\d[ T]\d\d:.*")  # Breedbase stores "value,time"
+GROUP_MARKS = frozenset(", '")
 # For each decimal mark, the numbers that are written with it.
 STYLES = {
     mark: re.compile(
@@ -58,7 +60,11 @@ class TextColumn:
     def as_numbers(self, mark: str | None, error: Callable[[int, str], ValueError]) -> np.ndarray:
         """Return the values. `mark` settles cells such as 1,234, which both marks explain."""
         values = np.full(len(self.cells), np.nan)
-        for i in np.flatnonzero(~self.is_missing):
+        is_plain = (
+            self.fits["."] & ~self.fits[","] & [GROUP_MARKS.isdisjoint(c) for c in self.cleaned]
+        )
+        values[is_plain] = list(map(float, compress(self.cleaned, is_plain)))
+        for i in np.flatnonzero(~self.is_missing & ~np.isfinite(values)):
             cell = self.cleaned[i]
             readings = {m: _value(cell, m) for m in STYLES if self.fits[m][i]}
             if len(set(readings.values())) == 1:
@@ -93,7 +99,7 @@ def blank_codes(values: np.ndarray, missing: MissingCodes, counts: Counter[str])
 def _clean(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
-    return TIMESTAMP.sub("", cell)
+    return TIMESTAMP.sub("", cell) if "," in cell else cell
 
 
 def _value(cell: str, mark: str) -> float:

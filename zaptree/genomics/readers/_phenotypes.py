@@ -93,6 +93,9 @@ def read_phenotypes(
     envs = ["_".join(cells) for cells in zip(*(ids[part].tolist() for part in parts), strict=True)]
     columns: dict[str, Any] = {"line": ids[line], "env": envs or ONLY_ENV}
     rest = table.drop(columns=list({line, *(parts if len(parts) == 1 else [])}))
+    if ROW_NAMES in rest and as_ids(rest[ROW_NAMES]).str.isdigit().all():
+        rest = rest.drop(columns=ROW_NAMES)  # row numbers are neither trait nor covariate
+        report["skipped_columns"] = [ROW_NAMES]
     kept_as_text = {find_column(names, column, opened.name) for column in as_list(text)}
     kept_as_text |= set(rest.select_dtypes("category").columns)
     converter = _Converter(MissingCodes(missing), decimal, error, isinstance(opened, Frame))
@@ -171,7 +174,7 @@ def _drop_other_rows(records: Records, line: str, report: Report) -> Records:
         keep[row] = bool(cells) and not is_units
     for row in range(len(table) - 1, 0, -1):
         label = next(filter(None, map(as_text, table.iloc[row])), "")
-        is_total = SUMMARY.fullmatch(key(label)) and as_text(table[line].iloc[row]) in ("", label)
+        is_total = label.lower() in SUMMARY and as_text(table[line].iloc[row]) in ("", label)
         if keep[row] and not is_total:
             break
         keep[row] = False

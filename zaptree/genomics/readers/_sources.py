@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,9 +19,9 @@ from scipy import sparse
 from zaptree.genomics._report import Report, name_some
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._limits import Limits, check_size
-from zaptree.genomics.readers._text import Text, cells_as_text, open_bytes, open_text
+from zaptree.genomics.readers._text import Text, cells_as_text, naming_damage, open_bytes, open_text
 
-WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+WORKBOOKS = {".xlsx", ".xlsm", ".xls"}
 R_FILES = {".rdata", ".rda", ".rds"}
 CHUNK = 1 << 22
 Suits = Callable[[pd.DataFrame], bool]
@@ -116,14 +116,14 @@ def _choose(
 
 def _read_sheet(path: Path, name: str | None, limits: Limits) -> Text:
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as file, naming_damage(str(path)):
             if zipfile.is_zipfile(file):
                 _check_workbook_size(path)
         with load_workbook(path) as book:
             sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
             name = _choose(path, "sheet", book.sheet_names, name, lambda key: _is_table(sheet(key)))
             cells = sheet(name).to_python(skip_empty_area=False)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except CalamineError as error:
         raise ValueError(f"{path} is damaged, or is not a workbook: {error}") from error
     text = cells_as_text(f"{path} ({name})", cells, limits, first=1)
     text.report["format"] = "workbook"
@@ -154,17 +154,21 @@ def _read_r_objects(path: Path) -> dict[str, pd.DataFrame]:
     import rdata  # slow to import, as it loads xarray
 
     content = io.BytesIO()
-    with open_bytes(path) as file:
+    with open_bytes(path) as file, naming_damage(str(path)):
         while chunk := file.read(CHUNK):
             content.write(chunk)
             check_size(content.tell(), _limits.LOADED_BYTES, "bytes", str(path))
-    try:
         with warnings.catch_warnings(action="ignore"):  # about R classes that play no part here
             parsed = rdata.parser.parse_data(content.getvalue(), extension=path.suffix.lower())
-            objects = rdata.conversion.convert(parsed, default_encoding="utf_8")
-    except Exception as error:  # rdata has no error class of its own
-        raise ValueError(f"{path} is damaged, or is not an R data file: {error!r}") from error
-    return dict(_tables_in(objects if isinstance(objects, dict) else {path.stem: objects}))
+            convert = rdata.conversion.SimpleConverter(default_encoding="utf_8").convert
+            node, objects = parsed.object, {}
+            if node.info.type.name != "LIST":
+                return dict(_tables_in({path.stem: convert(node)}))
+            while node.tag is not None:
+                with suppress(Exception):  # a workspace's functions and models may not convert
+                    objects[str(convert(node.tag))] = convert(node.value[0])
+                node = node.value[1]
+    return dict(_tables_in(objects))
 
 
 def _tables_in(objects: dict, prefix: str = "") -> Iterator[tuple[str, pd.DataFrame]]:

@@ -47,15 +47,15 @@ def find_strays(
     levels = max(_levels(column) for column in sample.T)
     numbered = np.mean(["#" in shape[j] for j in core]) >= 0.9
     # Standardised markers have no common range.
-    is_bounded = are_markers and low >= -2 and high == round(high)
+    is_bounded = low >= -2 and high == round(high)
     stand_out = len(core_shapes) == 1 and len(suspects) <= 5 and len(names) >= 20
     unsure = []
     for j in suspects:
         column, is_word = values[::step, j], numbered and "#" not in shape[j]
         outside = np.count_nonzero((column < low - 0.5) | (column > high + 0.5))
-        if _levels(column) > 2 * max(levels, 3) or (
-            (is_bounded or not are_markers) and outside >= (1 if is_word else 0.1 * len(column) + 1)
-        ):
+        is_imputed = not outside and np.mean(column % 0.25 == 0) > 0.2
+        is_varied = _levels(column) > 2 * max(levels, 3) and not (is_bounded and is_imputed)
+        if is_varied or (is_bounded and outside >= (1 if is_word else 0.1 * len(column) + 1)):
             strays.append(j)
         elif (is_word or stand_out) and are_markers and _at_the_edge(j, names):
             unsure.append(names[j])

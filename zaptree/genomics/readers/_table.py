@@ -40,7 +40,11 @@ def table_to_panel(
         orientation=f"lines in {'rows' if in_rows else 'columns'}", orientation_from=evidence
     )
     grid.report.note(id_column=chosen is not None and grid.labels[chosen][0])
-    skipped = [heading for i, (heading, _) in enumerate(grid.labels) if i != chosen and heading]
+    skipped = [
+        heading or "(no heading)"
+        for i, (heading, cells) in enumerate(grid.labels)
+        if i != chosen and (heading or any(cells))
+    ]
 
     values, lines, markers = grid.values, row_ids, grid.columns
     if not in_rows:
@@ -61,6 +65,8 @@ def table_to_panel(
     del values
 
     stray_lines, stray_markers = panel.lines.isin(skip or []), panel.markers.isin(skip or [])
+    if in_rows:  # a map may lie in rows just below the header
+        stray_lines[:3] |= [map_role(line) is not None for line in panel.lines[:3]]
     is_raw = [key(name) for name in [h for h, _ in grid.labels][:2]] == PLINK_COLUMNS[
         :2
     ] and in_rows

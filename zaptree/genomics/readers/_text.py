@@ -3,8 +3,7 @@
 import csv
 import io
 import re
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,7 +18,7 @@ from xopen import xopen
 from zaptree.genomics._ids import as_text
 from zaptree.genomics._report import Report
 from zaptree.genomics.readers import _limits
-from zaptree.genomics.readers._limits import Limits, check_size
+from zaptree.genomics.readers._limits import Limits, TooLargeError, check_size
 
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # in order, unless a byte-order mark names one
 SEPARATORS = ["\t", ",", ";", " ", "|"]
@@ -130,7 +129,7 @@ def open_text(
     if separator is not None and not (len(separator) == 1 and separator.isascii()):
         raise ValueError(f"separator must be one ASCII character, not {separator!r}.")
     check_size(path.stat().st_size, limits.characters, "bytes", str(path))
-    with open_bytes(path) as file:
+    with open_bytes(path) as file, naming_damage(str(path)):
         sample = file.read(limits.encoding_sample)
     if len(sample) == limits.encoding_sample:  # end on a whole character
         sample = sample.rstrip(bytes(range(128, 256)))
@@ -145,17 +144,19 @@ def open_text(
 @contextmanager
 def open_bytes(path: Path) -> Iterator[Any]:
     """Open a file for reading, decompressing it if need be."""
-    with path.open("rb") as raw:
-        try:
-            with xopen(raw, "rb", threads=0) as file:
-                yield file
-        except Exception as error:
-            # Each decompressor has an error class of its own.
-            if isinstance(error, EOFError | OSError | zlib.error) or re.fullmatch(
-                r"error|(Isal|LZMA|Zstd)Error", type(error).__name__
-            ):
-                raise ValueError(f"{path} is cut short or damaged: {error}") from error
-            raise
+    with path.open("rb") as raw, xopen(raw, "rb", threads=0) as file:
+        yield file
+
+
+@contextmanager
+def naming_damage(name: str, place: Callable[[], str] = str) -> Iterator[None]:
+    """Report a failure to read. Each decompressor and parser has error classes of its own."""
+    try:
+        yield
+    except (TooLargeError, MemoryError):
+        raise
+    except Exception as error:
+        raise ValueError(f"{name} is damaged or cut short{place()}: {error!r}") from error
 
 
 def cells_as_text(name: str, table: Iterable[Iterable[Any]], limits: Limits, first: int) -> Text:
@@ -175,7 +176,7 @@ def cells_as_text(name: str, table: Iterable[Iterable[Any]], limits: Limits, fir
 
 def _checked(rows: Iterator[str], limits: Limits, name: str) -> Iterator[Row]:
     size = number = 0
-    try:
+    with naming_damage(name, lambda: f" after line {number}"):
         for number, row in enumerate(rows, 1):
             size += len(row)
             if number > limits.rows or size > limits.characters or len(row) > LONG_TEXT:
@@ -183,11 +184,12 @@ def _checked(rows: Iterator[str], limits: Limits, name: str) -> Iterator[Row]:
                 check_size(size, limits.characters, "characters", name)
                 check_size(len(row), _limits.ROW_CHARACTERS, f"characters in line {number}", name)
             if "\0" in row or "\ufffd" in row:
-                raise ValueError(
-                    f"{name}, line {number}: found bytes that are not text. The file is damaged, "
-                    "is not a text table, or needs encoding= (such as 'cp1252')."
-                )
+                break
             if (row := row.removeprefix("\ufeff")) and not row.isspace():
                 yield number, row
-    except EOFError as error:
-        raise ValueError(f"{name} is cut short after line {number}: {error}") from error
+        else:
+            return
+    raise ValueError(
+        f"{name}, line {number}: found bytes that are not text. The file is damaged, is not a "
+        "text table, or needs encoding= (such as 'cp1252')."
+    )

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from zaptree._typing import Bools, Floats
-from zaptree.genomics._headings import key
+from zaptree.genomics._genotypes import MAX_PLOIDY
 from zaptree.genomics._matrix import first_cell, stack_rows
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._cells import NUMBER, MissingCodes, as_number, read_letters
@@ -42,6 +42,8 @@ class TextGridReader:
         sample = [row[j] for row in rows for j in inner if j < len(row)]
         kinds = missing.count_kinds(sample)
         self.kind = "letters" if kinds["letters"] > kinds["number"] else "number"
+        sizes = [abs(as_number(cell)) for cell in set(sample) if missing.kind(cell) == "number"]
+        self.most = max(MAX_PLOIDY, 3 * float(np.median(sizes))) if len(sizes) > 20 else MAX_PLOIDY
         has_header = self._is_header(top)
         self.names = headings(top) if has_header else [""] * top.width
         self.start = top.number if has_header else top.number - 1
@@ -55,7 +57,7 @@ class TextGridReader:
         for j in edge_columns(len(self.names)):
             named = is_id_heading(self.names[j]) and (j == 0 or self.names[j] not in row_ids)
             cells = [row[j] for row in rows if j < len(row)]
-            numbered = j == 0 and are_numeric_ids(cells, missing)
+            numbered = j == 0 and are_numeric_ids(cells, missing, self.most)
             self.is_label[j] |= named or numbered or self._differ(cells)
         if self.is_label.all():
             raise text.error(
@@ -92,7 +94,9 @@ class TextGridReader:
         corner, first = top.cells[0], top.cells[: 5 * EDGE]
         if len(top.cells) == top.width - 1 or not corner or is_id_heading(corner):
             return True
-        numbered = any(are_numeric_ids(cells, self.missing) for cells in (first, first[1:]))
+        numbered = any(
+            are_numeric_ids(cells, self.missing, self.most) for cells in (first, first[1:])
+        )
         return numbered or self._differ(_middle(top.cells[: top.width]))
 
     def _blocks(self) -> Iterator[np.ndarray]:
@@ -122,7 +126,7 @@ class TextGridReader:
         separator = self.text.separator
         first, _, rest = row[1][:200].partition(separator)
         first, padding = first.strip('" \n'), f'{separator}" \n'
-        if not SUMMARY.fullmatch(key(first)):
+        if first.lower() not in SUMMARY:
             if first and first[0] != "#" and rest.strip(padding):
                 return True
             if not first:
@@ -146,6 +150,10 @@ class TextGridReader:
         return self.missing.blank(numbers, self.counts)
 
     def _as_calls(self, block: list[Row], codes: np.ndarray, words: list[str]) -> np.ndarray:
+        if not block[-1][1].endswith("\n"):
+            *others, last = (words[code - 1] for code in codes[-1])
+            if last not in self.missing and len(last) < min(map(len, others), default=0):
+                raise self.text.error(block[-1][0], "the file ends in the middle of a genotype.")
         table = [0]
         for code, word in enumerate(words, 1):
             # A dash may be a deletion, which only the marker's alleles can tell.
