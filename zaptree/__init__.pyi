@@ -1,5 +1,16 @@
 from . import datasets as datasets
+from . import distributions as distributions
+from . import genomics as genomics
+from . import metrics as metrics
+from . import model_selection as model_selection
+from . import plots as plots
 from ._indexed import IndexedMatrix as IndexedMatrix
 from .ensemble import BinaryForestClassifier as BinaryForestClassifier
 from .ensemble import HurdleForestRegressor as HurdleForestRegressor
+from .ensemble import HurdleForestRegressorCV as HurdleForestRegressorCV
 from .ensemble import TruncatedPoissonForestRegressor as TruncatedPoissonForestRegressor
+from .linear import HurdleGLMRegressor as HurdleGLMRegressor
+from .linear import PoissonElasticNetCV as PoissonElasticNetCV
+from .linear import PoissonRidge as PoissonRidge
+from .linear import PoissonRidgeCV as PoissonRidgeCV
+from .neural import PoissonMLPRegressor as PoissonMLPRegressor

@@ -1,7 +1,6 @@
 """The predict methods that every hurdle model shares."""
 
 from numbers import Real
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,10 +23,6 @@ class HurdleMixin:
     prediction: str
     threshold: float
     shapes_: "list[distributions.HurdleShape]"  # one for each output
-
-    # A model that was fitted with exposure cannot predict without it, so always ask for it.
-    __metadata_request__fit: ClassVar = {"exposure": True}
-    __metadata_request__predict: ClassVar = {"exposure": True}
 
     def _predict_parts(self, X: MatrixLike, exposure: ArrayLike | None) -> tuple[Floats, Floats]:
         """Check the inputs, and return P(Y = 0) and E[Y | Y > 0]."""

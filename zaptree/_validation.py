@@ -1,4 +1,4 @@
-"""Checks on counts, weights, exposure and options, with errors that name the cause and the place."""
+"""Checks on counts, weights, exposure and options, whose errors name the cause and the place."""
 
 from collections.abc import Collection
 

@@ -55,7 +55,8 @@ def bin_blocks(
         if id(table) not in binned:
             used = np.zeros(table.shape[0] + 1, bool)  # the last stands for row -1, of zeros
             for other, other_rows in blocks:
-                used[other_rows[active]] |= other is table
+                if other is table:
+                    used[other_rows[active]] = True
             new_row = np.maximum(np.cumsum(used, dtype=np.int32) - 1, 0)
             binned[id(table)] = _bin_table(table, used, max_bins, n_threads), new_row
         binned_table, new_row = binned[id(table)]

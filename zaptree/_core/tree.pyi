@@ -6,6 +6,4 @@ class Tree:
     nodes: np.ndarray
     bag: np.ndarray
     n_features: int
-    def __init__(
-        self, nodes: np.ndarray, bag: np.ndarray, n_features: int
-    ) -> None: ...
+    def __init__(self, nodes: np.ndarray, bag: np.ndarray, n_features: int) -> None: ...

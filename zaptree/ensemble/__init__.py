@@ -2,9 +2,11 @@
 
 from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonForestRegressor
 from zaptree.ensemble._hurdle_forest import HurdleForestRegressor
+from zaptree.ensemble._tuning import HurdleForestRegressorCV
 
 __all__ = [
     "BinaryForestClassifier",
     "HurdleForestRegressor",
+    "HurdleForestRegressorCV",
     "TruncatedPoissonForestRegressor",
 ]

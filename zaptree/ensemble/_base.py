@@ -19,7 +19,7 @@ from zaptree._core.criterion import Criterion
 from zaptree._core.routing import add_predictions, find_leaves
 from zaptree._core.threads import map_threads
 from zaptree._core.tree import Tree
-from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree._typing import Bools, Floats, Ints, MatrixLike
 from zaptree._validation import check_weights
 from zaptree.ensemble._export import ExportedTrees, shap_model
 from zaptree.ensemble._inputs import Features, TrainingSet
@@ -222,10 +222,11 @@ def score_out_of_bag(
     y: np.ndarray,
     predicted: np.ndarray,
     weights: Floats,
+    known: Bools,
 ) -> float:
-    """Score the rows that have weight and an out-of-bag prediction."""
-    wanted = (weights > 0) & ~np.isnan(y)
-    scored = wanted & ~np.isnan(predicted)
+    """Score the rows that have weight and a known out-of-bag prediction."""
+    wanted = weights > 0
+    scored = wanted & known
     if (wanted != scored).any():
         warnings.warn(
             f"{(wanted != scored).sum()} rows were never out of bag. Their predictions are NaN, "

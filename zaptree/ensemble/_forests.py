@@ -73,13 +73,9 @@ class BinaryForestClassifier(ClassifierMixin, BaseForest):
         if self.oob_score:
             share = self._mean(features, out_of_bag=True)
             self.oob_decision_function_ = self._probabilities(share)
-            metric = self.oob_score if callable(self.oob_score) else accuracy_score
+            predicted = classes[(share > 0.5).astype(np.intp)]
             self.oob_score_ = score_out_of_bag(
-                callable(self.oob_score) and (lambda *codes: metric(*classes[np.intp(codes)])),
-                accuracy_score,
-                values,
-                share.round(),
-                self.target_.weights,
+                self.oob_score, accuracy_score, labels, predicted, self.target_.weights, share >= 0
             )
         return self
 
@@ -146,7 +142,12 @@ class TruncatedPoissonForestRegressor(RegressorMixin, BaseForest):
         if self.oob_score:
             self.oob_prediction_ = self._mean(features, out_of_bag=True)
             self.oob_score_ = score_out_of_bag(
-                self.oob_score, r2_score, counts, self.oob_prediction_, self.target_.weights
+                self.oob_score,
+                r2_score,
+                counts,
+                self.oob_prediction_,
+                self.target_.weights,
+                self.oob_prediction_ >= 0,
             )
         return self
 
@@ -167,9 +168,7 @@ class TruncatedPoissonForestRegressor(RegressorMixin, BaseForest):
         """The truncated Poisson deviance, less a term that no prediction changes."""
         nodes = tree.nodes
         # One row's worth of the root keeps the loss finite in a leaf that has only ones.
-        value = nodes["value"] + (nodes["value"][0] - nodes["value"]) / (
-            1 + nodes["n_records"]
-        )
+        value = nodes["value"] + (nodes["value"][0] - nodes["value"]) / (1 + nodes["n_records"])
         excess = np.maximum(value / self.offset_, 1e-12)
         log_rate = np.log(rate_from_excess(excess))
         intercepts = excess * log_rate - self._criterion().scores(excess)

@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, check_random_state, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from zaptree._hurdle import HurdleMixin
+from zaptree._regressor import CountRegressorMixin
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
     check_counts,
@@ -20,7 +21,7 @@ from zaptree._validation import (
     check_predict_exposure,
     check_weights,
 )
-from zaptree.distributions import DISTRIBUTION_KINDS, HurdleShape, fit_hurdle_shape
+from zaptree.distributions import DISTRIBUTION_KINDS
 from zaptree.ensemble import _parts
 from zaptree.ensemble._base import BaseForest, score_out_of_bag, shares
 from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonForestRegressor
@@ -30,7 +31,7 @@ from zaptree.ensemble._settings import ForestSettings, document_parameters
 
 
 @document_parameters
-class HurdleForestRegressor(HurdleMixin, RegressorMixin, ForestSettings):
+class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
     """A zero-altered Poisson random forest, for counts with many zeros.
 
     A classifier on all rows gives θ = P(Y = 0). A zero-truncated Poisson forest on the positive
@@ -62,6 +63,10 @@ class HurdleForestRegressor(HurdleMixin, RegressorMixin, ForestSettings):
     oob_score_ : float
         With `oob_score`; by default R², averaged over the outputs.
     """
+
+    classifier_: Any
+    regressor_: Any
+    exposure_laws_: list[Any]
 
     def __init__(
         self,
@@ -108,7 +113,7 @@ class HurdleForestRegressor(HurdleMixin, RegressorMixin, ForestSettings):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = tags.target_tags.multi_output = True
+        # The multi_output tag stays off: scikit-learn's check of it passes negative counts.
         if hasattr(self.classifier, "__sklearn_tags__"):
             accepted = get_tags(self.classifier).input_tags
             tags.input_tags.allow_nan, tags.input_tags.sparse = accepted.allow_nan, accepted.sparse
@@ -141,8 +146,12 @@ class HurdleForestRegressor(HurdleMixin, RegressorMixin, ForestSettings):
         """
         earlier = self._fitted_parts() if self.warm_start and hasattr(self, "shapes_") else None
         training, outputs, seeds = self._prepare(X, y, sample_weight, groups, exposure)
-        if earlier and (len(earlier) != len(outputs) or self._laws_differ(outputs)):
-            raise ValueError("warm_start needs the same outputs, and the same data if exposure.")
+        laws = [output.law for output in outputs]
+        if earlier and laws != self.exposure_laws_:
+            raise ValueError(
+                "warm_start needs as many outputs as before. With exposure, it also needs the "
+                "same data and an int for random_state."
+            )
         classifiers, regressors, shapes = [], [], []
         for index, output in enumerate(outputs):
             classifier, regressor = self._new_parts(seeds)
@@ -151,67 +160,60 @@ class HurdleForestRegressor(HurdleMixin, RegressorMixin, ForestSettings):
             classifiers.append(_parts.fit_classifier(classifier, training, output.zero))
             regressor._grow(training, output.count)
             regressors.append(regressor)
-            shapes += self._learn_shapes(regressor, training, output, [regressor.n_estimators])
+            sizes = [regressor.n_estimators]
+            shapes += _parts.learn_shapes(regressor, training, output, sizes, self.distribution)
 
-        is_flat = np.asarray(y).ndim == 1
+        is_flat = len(outputs) == 1
         self.classifier_ = classifiers[0] if is_flat else classifiers
         self.regressor_ = regressors[0] if is_flat else regressors
-        self.exposure_laws_ = [output.law for output in outputs]
-        self.shapes_, self.n_outputs_ = shapes, len(outputs)
+        self.shapes_, self.exposure_laws_, self.n_outputs_ = shapes, laws, len(outputs)
         if self.oob_score:
             self._score_out_of_bag(training, outputs)
         return self
 
-    def _prepare(
+    def _check_data(
         self,
         X: MatrixLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         exposure: ArrayLike | None,
-    ) -> tuple[TrainingSet, list[_parts.Output], list[int]]:
-        """Check everything, and return the training set, its outputs and the two parts' seeds."""
+    ) -> _parts.CheckedData:
+        features = Features(self, X, reset=True)
+        counts = check_counts(y, features.n_rows)
+        if counts.size == features.n_rows:
+            counts = column_or_1d(counts, warn=True)  # as scikit-learn's forests do
+        weights = check_weights(sample_weight, features.n_rows)
+        training = TrainingSet(features, weights, groups)
+        return _parts.CheckedData(training, counts, weights, check_exposure(exposure, len(counts)))
+
+    def _prepare(self, *arguments: Any) -> tuple[TrainingSet, list[_parts.Output], list[int]]:
+        """Check `fit`'s arguments. Return the training set, its outputs and the parts' seeds."""
         self._check_settings()
         self._check_rule()
         check_option(self.distribution, "distribution", DISTRIBUTION_KINDS)
+        data = self._check_data(*arguments)
+        # Every output has the same seeds, so it gets the hurdle that it would get alone.
+        *seeds, seed = check_random_state(self.random_state).randint(2**31 - 1, size=3).tolist()
+        pilots = {"max_bins": self.max_bins, "n_jobs": self.n_jobs, "random_state": seed}
+        n_outputs = data.counts.size // len(data.counts)
+        outputs = [_parts.prepare_output(data, index, **pilots) for index in range(n_outputs)]
+        return data.training, outputs, seeds
+
+    def _blank_parts(self) -> tuple[Any, TruncatedPoissonForestRegressor]:
         if self.classifier is not None and not hasattr(self.classifier, "predict_proba"):
             raise ValueError(f"classifier needs predict_proba, which {self.classifier!r} lacks.")
         if not isinstance(self.regressor, TruncatedPoissonForestRegressor | None):
             raise ValueError(
                 f"regressor must be a TruncatedPoissonForestRegressor, not {self.regressor!r}."
             )
-        features = Features(self, X, reset=True)
-        counts = check_counts(y, features.n_rows)
-        weights = check_weights(sample_weight, features.n_rows)
-        exposures = check_exposure(exposure, features.n_rows)
-        training = TrainingSet(features, weights, groups)
-        columns = counts.reshape(features.n_rows, -1).T
-        # Every output has the same seeds, so it gets the hurdle that it would get alone.
-        *seeds, pilot_seed = check_random_state(self.random_state).randint(2**31 - 1, size=3)
-        outputs = [
-            _parts.prepare_output(
-                training,
-                column,
-                weights,
-                exposures,
-                "y" if counts.ndim == 1 else f"column {index} of y",
-                max_bins=self.max_bins,
-                n_jobs=self.n_jobs,
-                random_state=pilot_seed,
-            )
-            for index, column in enumerate(columns)
-        ]
-        return training, outputs, [int(seed) for seed in seeds]
+        own = {name: getattr(self, name) for name in ForestSettings().get_params()}
+        own |= {"oob_score": False, "warm_start": False, "n_jobs": None, "random_state": None}
+        classifier = BinaryForestClassifier(**own) if self.classifier is None else self.classifier
+        return clone(classifier), clone(self.regressor or TruncatedPoissonForestRegressor(**own))
 
     def _new_parts(self, seeds: list[int]) -> tuple[Any, TruncatedPoissonForestRegressor]:
-        own = {name: getattr(self, name) for name in ForestSettings().get_params()}
-        own |= {"oob_score": False, "random_state": None}
-        parts = (
-            BinaryForestClassifier(**own) if self.classifier is None else clone(self.classifier),
-            TruncatedPoissonForestRegressor(**own)
-            if self.regressor is None
-            else clone(self.regressor),
-        )
+        parts = self._blank_parts()
         for part, seed in zip(parts, seeds, strict=True):
             settings = part.get_params()
             for name, value in settings.items():
@@ -219,26 +221,9 @@ class HurdleForestRegressor(HurdleMixin, RegressorMixin, ForestSettings):
                     part.set_params(**{name: seed})
             if "n_estimators" in settings and settings.get("n_jobs", 1) is None:
                 part.set_params(n_jobs=self.n_jobs)
-            if self.oob_score and "oob_score" in settings:
+            if self.oob_score and "oob_score" in settings and not isinstance(part, BaseForest):
                 part.set_params(oob_score=True)
         return parts
-
-    def _laws_differ(self, outputs: list[_parts.Output]) -> bool:
-        return [output.law for output in outputs] != self.exposure_laws_
-
-    def _learn_shapes(
-        self,
-        regressor: TruncatedPoissonForestRegressor,
-        training: TrainingSet,
-        output: _parts.Output,
-        sizes: list[int],
-    ) -> list[HurdleShape]:
-        return [
-            fit_hurdle_shape(
-                output.counts, means, kind=self.distribution, sample_weight=output.weights
-            )
-            for means in _parts.held_out_means(regressor, training, output, sizes)
-        ]
 
     def _score_out_of_bag(self, training: TrainingSet, outputs: list[_parts.Output]) -> None:
         self.oob_zero_proba_, self.oob_positive_mean_ = self._join(
@@ -260,19 +245,21 @@ class HurdleForestRegressor(HurdleMixin, RegressorMixin, ForestSettings):
         )
         self.oob_prediction_ = np.where(known, predicted, np.nan)
         scores = [
-            score_out_of_bag(self.oob_score, r2_score, output.counts, column, output.weights)
+            score_out_of_bag(
+                self.oob_score, r2_score, output.counts, column, output.weights, column >= 0
+            )
             for output, column in zip(outputs, np.atleast_2d(self.oob_prediction_.T), strict=True)
         ]
         self.oob_score_ = float(np.mean(scores))
 
     def _fitted_parts(self) -> list[tuple[Any, TruncatedPoissonForestRegressor]]:
         check_is_fitted(self, "shapes_")
-        if isinstance(self.regressor_, list):
+        if self.n_outputs_ > 1:
             return list(zip(self.classifier_, self.regressor_, strict=True))
         return [(self.classifier_, self.regressor_)]
 
     def _join(self, columns: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
-        if not isinstance(self.regressor_, list):
+        if self.n_outputs_ == 1:
             return columns[0]
         zero_proba, positive_mean = map(np.column_stack, zip(*columns, strict=True))
         return zero_proba, positive_mean
@@ -344,7 +331,7 @@ class HurdleForestRegressor(HurdleMixin, RegressorMixin, ForestSettings):
         parts = self._fitted_parts()
         features = Features(self, X, reset=False)
         table = importance_table(parts, features, check_counts(y, features.n_rows), feature_groups)
-        return table if isinstance(self.regressor_, list) else table.drop(columns="output")
+        return table if self.n_outputs_ > 1 else table.drop(columns="output")
 
 
 def _continue(fitted: Any, fresh: Any) -> Any:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from zaptree._typing import Floats, Ints
+from zaptree._typing import Floats
+from zaptree.distributions import HurdleShape, fit_hurdle_shape
 from zaptree.ensemble._base import Target
 from zaptree.ensemble._exposure import ExposureLaw, remove_exposure
 from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonForestRegressor
@@ -15,6 +16,15 @@ from zaptree.ensemble._inputs import Features, TrainingSet
 MAX_SHAPE_ROWS = 10_000  # more out-of-bag predictions would cost time and teach little
 PILOT_SETTINGS = {"n_estimators": 40, "min_samples_leaf": 20}
 STAND_IN_TREES = 50
+
+
+class CheckedData(NamedTuple):
+    """The arguments of `fit`."""
+
+    training: TrainingSet
+    counts: Floats
+    weights: Floats
+    exposure: Floats | None
 
 
 class Output(NamedTuple):
@@ -28,16 +38,12 @@ class Output(NamedTuple):
     law: ExposureLaw | None
 
 
-def prepare_output(
-    training: TrainingSet,
-    column: Floats,
-    weights: Floats,
-    exposure: Floats | None,
-    name: str,
-    **pilot_settings: Any,
-) -> Output:
+def prepare_output(data: CheckedData, index: int, **pilot_settings: Any) -> Output:
     """Split a column of y into the zero part's target and the count part's."""
-    weights = np.where(np.isnan(column), 0, weights)
+    training, exposure = data.training, data.exposure
+    name = "y" if data.counts.ndim == 1 else f"column {index} of y"
+    column = data.counts.reshape(len(data.counts), -1)[:, index]
+    weights = np.where(np.isnan(column), 0, data.weights)
     if not weights.any():
         raise ValueError(f"Every row of {name} is missing or has a weight of zero.")
     counts = np.nan_to_num(column)
@@ -109,29 +115,29 @@ def combine(
     return law.apply(share, positive_mean, exposure)
 
 
-def shape_rows(output: Output) -> Ints:
-    """Choose the positive rows from whose out-of-bag predictions the distribution learns."""
-    rows = np.flatnonzero(output.weights * output.counts)
-    if len(rows) <= MAX_SHAPE_ROWS:
-        return rows
-    return np.sort(np.random.RandomState(0).choice(rows, MAX_SHAPE_ROWS, replace=False))
-
-
-def held_out_means(
+def learn_shapes(
     regressor: TruncatedPoissonForestRegressor,
     training: TrainingSet,
     output: Output,
     sizes: list[int],
-) -> Floats:
-    """Return out-of-bag E[Y | Y > 0] for forests of the given sizes; NaN outside `shape_rows`."""
-    if not regressor.bootstrap:
+    kind: str,
+) -> list[HurdleShape]:
+    """Return the distribution's shape for the regressor's first trees, at each of the sizes."""
+    if not regressor.bootstrap:  # no row is out of bag, so a small bagged forest stands in
         sizes = [min(size, STAND_IN_TREES) for size in sizes]
         regressor = clone(regressor).set_params(bootstrap=True, n_estimators=sizes[-1], verbose=0)
         regressor._grow(training, output.count)
-    rows = shape_rows(output)
-    means = np.full((len(sizes), len(output.counts)), np.nan)
-    staged = regressor._staged_means(training.features, sizes, rows, out_of_bag=True)
-    means[:, rows] = regressor.offset_ + staged
+    rows = np.flatnonzero(output.weights * output.counts)
+    if len(rows) > MAX_SHAPE_ROWS:
+        rows = np.sort(np.random.RandomState(0).choice(rows, MAX_SHAPE_ROWS, replace=False))
+    means = regressor.offset_ + regressor._staged_means(
+        training.features, sizes, rows, out_of_bag=True
+    )
     if output.law is not None and output.exposure is not None:
-        means[:, rows] *= output.law.growth(means[:, rows], output.exposure[rows])[1]
-    return means
+        means *= output.law.growth(means, output.exposure[rows])[1]
+    held_out = np.full((len(sizes), len(output.counts)), np.nan)
+    held_out[:, rows] = means
+    return [
+        fit_hurdle_shape(output.counts, row, kind=kind, sample_weight=output.weights)
+        for row in held_out
+    ]

@@ -1,19 +1,19 @@
 """The scikit-learn estimator."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from zaptree import distributions
 from zaptree._hurdle import HurdleMixin
 from zaptree._indexed import IndexedMatrix
+from zaptree._regressor import CountRegressorMixin
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
     check_counts,
@@ -31,7 +31,7 @@ from zaptree.neural._network import keras_model, learn_scaling, mean_log_rates, 
 from zaptree.neural._parameters import check_plan, check_settings, group_codes
 
 
-class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
+class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
     """ReLU networks with a log-rate output for each trait, trained on the Poisson likelihood.
 
     A 1-D y gives the UPDN of Montesinos-López et al. (2020), and a 2-D y their MPDN. Fitting needs
@@ -85,8 +85,6 @@ class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
     """
 
     shapes_: list[Any]  # a MeanShape for each trait, or with `hurdle` a HurdleShape
-
-    __metadata_request__score: ClassVar = {"exposure": True}
 
     def __init__(
         self,
@@ -223,20 +221,6 @@ class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
             return super().predict_distribution(X, exposure)
         return distributions.mean_distribution(self.shapes_, self.predict_rate(X, exposure))
 
-    def score(
-        self,
-        X: MatrixLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-    ) -> float:
-        """Return R² on each trait's observed cells, averaged over the traits."""
-        predicted = self.predict(X, exposure).reshape(-1, self.n_outputs_)
-        counts = check_counts(y, len(predicted)).reshape(predicted.shape)
-        weights = check_weights(sample_weight, len(predicted))[:, None] * ~np.isnan(counts)
-        traits = zip(np.nan_to_num(counts).T, predicted.T, weights.T, strict=True)
-        return float(np.mean([r2_score(*pair, sample_weight=weight) for *pair, weight in traits]))
-
     def to_keras(self) -> Any:
         """Return a new `keras.Model` from unscaled X to the log-rates at an exposure of 1.
 
@@ -251,7 +235,6 @@ class PoissonMLPRegressor(HurdleMixin, RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.target_tags.positive_only = True
         tags.target_tags.multi_output = True
         return tags
 

@@ -1,0 +1,45 @@
+"""What all of zaptree's count regressors share."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+
+from zaptree._typing import MatrixLike
+from zaptree._validation import check_counts, check_weights
+
+
+class CountRegressorMixin(RegressorMixin):
+    """For a regressor of counts whose `fit` and `predict` take `exposure`."""
+
+    predict: Any
+
+    # A model that was fitted with exposure cannot predict without it, so always ask for it.
+    __metadata_request__fit: ClassVar = {"exposure": True}
+    __metadata_request__predict: ClassVar = {"exposure": True}
+    __metadata_request__score: ClassVar = {"exposure": True}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+    def score(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return R², averaged over the outputs. NaN cells of a 2-D y are left out."""
+        predicted = self.predict(X, exposure=exposure)
+        n_rows = len(predicted)
+        counts = check_counts(y, n_rows).reshape(n_rows, -1)
+        weights = check_weights(sample_weight, n_rows)[:, None] * ~np.isnan(counts)
+        outputs = zip(
+            np.nan_to_num(counts).T, predicted.reshape(n_rows, -1).T, weights.T, strict=True
+        )
+        return float(np.mean([r2_score(*pair, sample_weight=weight) for *pair, weight in outputs]))

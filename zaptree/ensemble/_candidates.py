@@ -1,0 +1,111 @@
+"""Scores many pairs of settings for a hurdle's parts on one fold."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import _safe_indexing
+
+from zaptree._hurdle import HurdleMixin
+from zaptree._regressor import CountRegressorMixin
+from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree.ensemble import _parts
+from zaptree.ensemble._base import Target
+from zaptree.ensemble._hurdle_forest import HurdleForestRegressor
+from zaptree.ensemble._inputs import Features, TrainingSet
+
+Settings = dict[str, Any]
+Candidate = tuple[Settings, Settings]  # of the zero part and of the count part
+
+
+class Rows(NamedTuple):
+    """The arguments of `fit`."""
+
+    X: MatrixLike
+    y: Floats
+    sample_weight: Floats | None
+    groups: Ints | None
+    exposure: Floats | None
+
+
+class _Predicted(HurdleMixin, CountRegressorMixin, BaseEstimator):
+    """Stands in for a fitted hurdle forest before a scorer, with its predictions already made."""
+
+    def __init__(self, prediction: str, threshold: float) -> None:
+        self.prediction = prediction
+        self.threshold = threshold
+
+    parts_: tuple[Floats, Floats]
+
+    def _predict_parts(self, X: MatrixLike, exposure: ArrayLike | None) -> tuple[Floats, Floats]:
+        return self.parts_
+
+
+def score_candidates(
+    hurdle: HurdleForestRegressor,
+    train: Rows,
+    test: Rows | None,
+    candidates: list[Candidate],
+    scorer: Callable[..., float],
+) -> Floats:
+    """Return each candidate's score on the test rows, or out of bag if there are none."""
+    training, outputs, seeds = hurdle._prepare(*train)
+    classifier, regressor = hurdle._new_parts(seeds)
+    out_of_bag = test is None
+    features = training.features if test is None else Features(hurdle, test.X, reset=False)
+    test = test or train
+    model = _Predicted(hurdle.prediction, hurdle.threshold)
+    scores = np.empty((len(outputs), len(candidates)))
+    for index, output in enumerate(outputs):
+        shares, means, shapes = {}, {}, {}
+        zero_settings, count_settings = zip(*candidates, strict=True)
+        for forest, sizes, keys in _grow_largest(classifier, zero_settings, training, output.zero):
+            staged = forest._staged_means(features, sizes, out_of_bag=out_of_bag)
+            shares.update(zip(keys, staged, strict=True))
+        for forest, sizes, keys in _grow_largest(regressor, count_settings, training, output.count):
+            staged = forest._staged_means(features, sizes, out_of_bag=out_of_bag)
+            means.update(zip(keys, forest.offset_ + staged, strict=True))
+            learnt = _parts.learn_shapes(forest, training, output, sizes, hurdle.distribution)
+            shapes.update(zip(keys, learnt, strict=True))
+
+        # All candidates are scored on the same rows.
+        y = test.y.reshape(features.n_rows, -1)[:, index]
+        known = ~np.isnan([y, *shares.values(), *means.values()]).any(axis=0)
+        rows = np.flatnonzero(
+            known & (True if test.sample_weight is None else test.sample_weight > 0)
+        )
+        if not len(rows):
+            raise ValueError(
+                f"No row can be scored (n_samples={len(y)}). Out-of-bag scores need bootstrap=True "
+                "and enough trees, and every fold needs observed counts."
+            )
+        X = _safe_indexing(test.X, rows)
+        exposure = None if test.exposure is None else test.exposure[rows]
+        weights = {} if test.sample_weight is None else {"sample_weight": test.sample_weight[rows]}
+        for number, candidate in enumerate(candidates):
+            zero, count = map(repr, candidate)
+            model.shapes_ = [shapes[count]]
+            model.parts_ = _parts.combine(
+                output.law, shares[zero][rows], means[count][rows], exposure
+            )
+            scores[index, number] = scorer(model, X, y[rows], **weights)
+    return scores.mean(axis=0)
+
+
+def _grow_largest(
+    part: Any, wanted: Iterable[Settings], training: TrainingSet, target: Target
+) -> Iterator[tuple[Any, list[int], list[str]]]:
+    """Grow one forest for all settings that differ only in size. Yield it, the sizes and keys."""
+    families = defaultdict(list)
+    for key, settings in {repr(settings): settings for settings in wanted}.items():
+        forest = clone(part).set_params(**settings)
+        forest._check_settings()
+        families[repr(settings | {"n_estimators": None})].append((forest.n_estimators, key, forest))
+    for family in families.values():
+        sizes, keys, forests = zip(*sorted(family), strict=True)
+        largest = clone(forests[-1])  # a copy, so that its trees are freed after use
+        largest._grow(training, target)
+        yield largest, list(sizes), list(keys)
