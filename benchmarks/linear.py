@@ -30,12 +30,12 @@ WHEAT = "wheat_disease_438"
 N_TRAIN, N_FOLDS = 2102, 10
 PENALTIES = {"ridge": 0, "elastic net": 0.5, "lasso": 1}
 CV_GLMNET = """
-library(glmnet)
+suppressMessages(library(glmnet))
 seconds <- system.time(fit <- cv.glmnet(X, y, family="poisson", alpha=ratio, foldid=fold + 1))[3]
 result <- c(seconds, predict(fit, new, s="lambda.min", type="response"), fit$lambda)
 """
 PSCL = """
-library(pscl)
+suppressMessages(library(pscl))
 run <- function(...) hurdle(y ~ X, dist=if (wide) "negbin" else "poisson", ...)
 seconds <- min(replicate(3, system.time(run())[3]))
 fit <- run(reltol=1e-15)

@@ -11,8 +11,10 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from zaptree.datasets import make_hurdle_counts
+from zaptree.datasets import make_hurdle_counts, make_trial
+from zaptree.genomics import Trial
 from zaptree.linear import HurdleGLMRegressor, PoissonElasticNetCV, PoissonRidge, PoissonRidgeCV
+from zaptree.model_selection import evaluate
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 MODELS = [
@@ -163,3 +165,14 @@ def test_ways_to_name_an_unpenalised_column(data, columns):
 def test_bad_parameters_are_named(data, name, value):
     with pytest.raises((ValueError, TypeError), match=name):
         PoissonElasticNetCV(**{name: value}).fit(*data)
+
+
+@pytest.mark.filterwarnings("ignore:.*separation")
+def test_all_run_in_evaluate_and_beat_the_environment_mean():
+    simulated = make_trial(40, 100, 8, random_state=0)
+    trial = Trial(simulated.phenotypes.assign(area=2.0), simulated.markers)
+    models = {type(model).__name__: model for model in MODELS}
+    table = evaluate(models, trial, "trait_1", exposure="area", progress=False).predictions
+    errors = (table["observed"] - table["predicted"]).pow(2).groupby(table["model"]).mean()
+    assert (errors[list(models)] < errors.filter(like="env").item()).all()
+    assert table.loc[table["model"].isin(models), ["lower", "upper"]].notna().all(axis=None)

@@ -145,3 +145,10 @@ def test_counts_from_none_to_millions_reach_the_optimum(l1_ratio):
     model = PoissonElasticNetCV(l1_ratio, alphas=[1.0], cv=3).fit(X, y)
     assert_optimal(model, X, y, np.ones(150), None, atol=1e-5)
     assert_allclose(model.coef_[:2], [4, 1], atol=0.02)
+
+
+def test_ridge_reaches_the_optimum_where_conjugate_gradients_alone_cannot():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((120, 200)), rng.poisson(np.exp(rng.uniform(-5, 16, 120)))
+    model = PoissonElasticNetCV(0, alphas=[1e-3], cv=2).fit(X, y)
+    assert_optimal(model, X, y, np.ones(120), None, atol=1e-5)

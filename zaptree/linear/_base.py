@@ -128,7 +128,7 @@ class LinearCountModel(RegressorMixin, BaseEstimator):
         return values if isinstance(values[0], dict) else np.array(values)
 
 
-def linear_predictor(X: MatrixLike, offset: Floats, coef: Floats, intercept: ArrayLike) -> Floats:
+def linear_predictor(X: MatrixLike, offset: Floats, coef: Floats, intercept: Floats) -> Floats:
     """Return X · coef + intercept + offset, with a column for each row of a 2-D `coef`."""
     if isinstance(X, IndexedMatrix):
         product, start = np.zeros((len(X), *coef.shape[:-1])), 0

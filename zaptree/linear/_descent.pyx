@@ -34,6 +34,8 @@ cdef class Columns:
     cdef float[::1] units  # the columns, times the rows' roots
     cdef float[::1] before  # the weighted change in log mean by table row, as a sweep begins
     cdef float[::1] current
+    cdef Py_ssize_t[::1] order
+    cdef unsigned long long state  # of the generator that shuffles `order`
     cdef int n_rows
     cdef bint is_sparse
     cdef double l1, l2
@@ -51,7 +53,7 @@ cdef class Columns:
             self.starts = np.arange(len(chosen) + 1) * self.n_rows
         self.rows, self.curvature, self.gradient, self.coefs = rows, curvature, gradient, coefs
         self.origin, self.last_coefs, self.l1, self.l2 = origin, coefs.copy(), l1, l2
-        self.norms = np.empty(len(chosen))
+        self.norms, self.order = np.empty(len(chosen)), np.arange(len(chosen))
         self.inverse_roots, self.totals = np.zeros((2, self.n_rows))
         self.before, self.current = np.empty((2, self.n_rows), np.float32)
         self.units = np.empty(self.starts[len(chosen)], np.float32)
@@ -92,7 +94,9 @@ cdef class Columns:
         for i in range(self.n_rows):
             self.before[i] = self.current[i] = totals[i] * self.inverse_roots[i]
 
-        for j in range(self.coefs.shape[0]):
+        self.shuffle()
+        for i in range(self.order.shape[0]):
+            j = self.order[i]
             bend = self.norms[j] + self.l2
             if bend == 0:
                 continue
@@ -110,6 +114,14 @@ cdef class Columns:
         for i in range(self.rows.shape[0]):
             change[i] += totals[self.rows[i]]
         return moves
+
+    cdef void shuffle(self) noexcept nogil:
+        """Reorder the columns, since correlated ones converge far more slowly in a fixed order."""
+        cdef Py_ssize_t i, j
+        for i in range(1, self.order.shape[0]):
+            self.state = self.state * 6364136223846793005ULL + 1  # Knuth's multiplier
+            j = ((self.state >> 32) * (i + 1)) >> 32
+            self.order[i], self.order[j] = self.order[j], self.order[i]
 
     cdef double own_value(self) noexcept nogil:
         """Return these columns' terms of the model: the linear one, and the change in penalty."""

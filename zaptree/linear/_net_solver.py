@@ -152,7 +152,7 @@ class _Fit:
         moved, step, old = change(), after[n_free:] - before[n_free:], before[n_free:]
         slope = gradient @ (after - before) + l2 * old @ step
         slope += l1 * (np.abs(after[n_free:]) - np.abs(old)).sum()
-        length = step_length(self.curvature, moved, slope, l2 * step @ step / 2)
+        length = step_length(self.curvature, moved, slope, float(l2 * step @ step / 2))
         self.coefs[:n_free] += length * whitening @ after[:n_free]
         self.coefs[chosen] += length * step
         self.log_mean += length * moved

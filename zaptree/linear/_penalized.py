@@ -53,8 +53,9 @@ class PenalizedPoisson(LinearCountModel):
     def _choose(self, problems: list[Problem], output: Output, splits: list[Split]) -> Choice:
         raise NotImplementedError
 
-    def _record(self, choices: list[Choice]) -> None:
-        """Set the fitted attributes that describe the search."""
+    def _describe(self, choice: Choice) -> dict[str, Any]:
+        """Return one output's part of the fitted attributes that tell of the search."""
+        return {}
 
     def fit(
         self,
@@ -87,31 +88,35 @@ class PenalizedPoisson(LinearCountModel):
             self.cv, X if hasattr(X, "shape") else checked, y, groups, outputs, self.random_state
         )
 
-        designs: dict[tuple[bytes, bool], Design] = {}
-
-        def pose(output: Output, l1_ratio: float) -> Problem:
-            key = output.records.tobytes(), l1_ratio == 0
-            if key not in designs:
-                designs[key] = Design(
-                    checked,
-                    output.records,
-                    output.shares,
-                    unpenalized,
-                    fit_intercept=self.fit_intercept,
-                    standardize=self.standardize,
-                    rotate=l1_ratio == 0,
-                )
-            kind = RidgeProblem if l1_ratio == 0 else ElasticNetProblem
-            return kind(designs[key], output.y, output.offset, l1_ratio, self.max_iter)
-
-        choices, fits = [], []
+        designs: dict[bool, Design] = {}  # by whether they are rotated, for the latest records
+        fits, records = [], outputs[0].records
         for output, splits in zip(outputs, all_splits, strict=True):
-            choices.append(self._choose([pose(output, r) for r in l1_ratios], output, splits))
-            fits.append(self._refit(choices[-1], output))
-        coefs, intercepts, n_iters, shapes = zip(*fits, strict=True)
+            if not np.array_equal(output.records, records):
+                designs, records = {}, output.records
+            problems = []
+            for l1_ratio in l1_ratios:
+                is_ridge = l1_ratio == 0
+                if is_ridge not in designs:
+                    designs[is_ridge] = Design(
+                        checked,
+                        records,
+                        output.shares,
+                        unpenalized,
+                        fit_intercept=self.fit_intercept,
+                        standardize=self.standardize,
+                        rotate=is_ridge,
+                    )
+                kind: type[Problem] = RidgeProblem if is_ridge else ElasticNetProblem
+                problems.append(
+                    kind(designs[is_ridge], output.y, output.offset, l1_ratio, self.max_iter)
+                )
+            choice = self._choose(problems, output, splits)
+            fits.append((*self._refit(choice, output), self._describe(choice)))
+        coefs, intercepts, n_iters, shapes, descriptions = zip(*fits, strict=True)
         self.coef_, self.intercept_ = self._per_output(coefs), self._per_output(intercepts)
         self.n_iter_, self.shapes_ = max(n_iters), list(shapes)
-        self._record(choices)
+        for name in descriptions[0]:
+            setattr(self, name, self._per_output([values[name] for values in descriptions]))
         return self
 
     def predict(self, X: MatrixLike, exposure: ArrayLike | None = None) -> Floats:

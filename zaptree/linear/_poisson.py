@@ -89,6 +89,9 @@ class _PoissonCV(PenalizedPoisson):
 
     alphas: int | ArrayLike
     rule: str
+    alpha_: Any
+    best_score_: Any
+    cv_results_: Any
 
     def _check_path(self) -> Floats | None:
         """Return the given penalties from strong to weak, or None if only their number is given."""
@@ -137,10 +140,12 @@ class _PoissonCV(PenalizedPoisson):
         search.add(np.geomspace(strongest, weakest, np.asarray(self.alphas).item()))
         return search.extend()
 
-    def _record(self, choices: list[Choice]) -> None:
-        self.alpha_ = self._per_output([c.search.alphas[c.position] for c in choices])
-        self.best_score_ = self._per_output([-c.search.mean()[c.position] for c in choices])
-        self.cv_results_ = self._per_output([collect_results(c.searches) for c in choices])
+    def _describe(self, choice: Choice) -> dict[str, Any]:
+        return {
+            "alpha_": float(choice.search.alphas[choice.position]),
+            "best_score_": -float(choice.search.mean()[choice.position]),
+            "cv_results_": collect_results(choice.searches),
+        }
 
 
 class PoissonRidgeCV(_PoissonCV):
@@ -218,6 +223,8 @@ class PoissonElasticNetCV(_PoissonCV):
         As in `PoissonRidgeCV`.
     """
 
+    l1_ratio_: Any
+
     def __init__(
         self,
         l1_ratio: ArrayLike = 0.5,
@@ -256,6 +263,5 @@ class PoissonElasticNetCV(_PoissonCV):
             )
         return ratios.astype(float).tolist()
 
-    def _record(self, choices: list[Choice]) -> None:
-        super()._record(choices)
-        self.l1_ratio_ = self._per_output([c.search.problem.l1_ratio for c in choices])
+    def _describe(self, choice: Choice) -> dict[str, Any]:
+        return super()._describe(choice) | {"l1_ratio_": choice.search.problem.l1_ratio}
