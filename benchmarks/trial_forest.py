@@ -45,13 +45,14 @@ def speed(data: Path, n_jobs: int) -> list[dict]:
     ]
 
 
-def memory(n_jobs: int, interaction: bool) -> list[dict]:
+def memory(n_jobs: int, n_trees: int, interaction: bool) -> list[dict]:
     """Simulate, join, fit and predict. The peak is that of the whole process."""
     simulated = make_trial(5000, 50_000, 10, random_state=0)
     trial = Trial(simulated.phenotypes, simulated.markers)
     X, y = trial.phenotypes[["line", "env"]], trial.phenotypes["trait_1"]
     design = GenomicDesign(trial.genotypes, features="markers", interaction=interaction)
-    model = make_pipeline(design, HurdleForestRegressor(n_jobs=n_jobs, **SETTINGS))
+    forest = HurdleForestRegressor(n_jobs=n_jobs, **SETTINGS).set_params(n_estimators=n_trees)
+    model = make_pipeline(design, forest)
     seconds, _ = timed(lambda: model.fit(X, y))
     model.predict(X)
     unit = 1 if sys.platform == "darwin" else 1024
@@ -68,12 +69,13 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("measure", choices=["speed", "memory"])
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--trees", type=int, default=100, help="in the memory test")
     parser.add_argument("--interaction", action="store_true", help="add G×E to the memory test")
     args = parser.parse_args()
     if args.measure == "speed":
         print_table(speed(args.data, args.jobs))
     else:
-        print_table(memory(args.jobs, args.interaction))
+        print_table(memory(args.jobs, args.trees, args.interaction))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 import tempfile
 import zipfile
 from functools import cache, partial
@@ -16,6 +17,7 @@ import pandas as pd
 from zaptree.genomics import Genotypes
 from zaptree.model_selection._fold import Tables
 
+CODE_SUFFIXES = (".py", ".so", ".pyd")
 HARMLESS_PARAMETERS = ("n_jobs", "verbose", "pre_dispatch")
 
 
@@ -28,52 +30,70 @@ def _describe(value: Any, inside: tuple = ()) -> Any:
     """Return plain data. Pickles alone name classes and functions without their code."""
     if any(value is outer for outer in inside):
         return "cycle"
-    describe = partial(_describe, inside=(*inside, value))
     if isinstance(value, list | tuple):
-        return [type(value).__name__, *map(describe, value)]
+        return [type(value).__name__, *(_describe(item, (*inside, value)) for item in value)]
+    parts = _data_parts(value) or _code_parts(value)
+    return value if parts is None else _describe(parts, (*inside, value))
+
+
+def _data_parts(value: Any) -> list | None:
     if isinstance(value, dict):
-        return [(repr(key), describe(item)) for key, item in value.items()]
+        return ["dict", *value.items()]
     if isinstance(value, Genotypes):
-        return describe([value.values, value.lines, value.markers, value.ploidy])
+        return [value.values, value.lines, value.markers, value.ploidy]
     if isinstance(value, pd.DataFrame):
-        labels = [value.index, value.columns, [str(dtype) for dtype in value.dtypes]]
-        return describe([*labels, value.to_numpy()])
+        return [value.index, value.columns, list(map(str, value.dtypes)), value.to_numpy()]
     if isinstance(value, pd.Index) or (isinstance(value, np.ndarray) and value.dtype == object):
-        return repr(value.tolist())
+        return [repr(value.tolist())]
+    return None
+
+
+def _code_parts(value: Any) -> list | None:
+    """Installed code is known by its package's version, and the user's own by its contents."""
     if isinstance(value, type):
-        return [_code(base) for base in value.__mro__]
-    if inspect.iscode(value):
-        return describe([value.co_code, value.co_consts, value.co_names])
+        versions = _versions(value.__module__)
+        members = {
+            name: member
+            for name, member in vars(value).items()
+            if inspect.isfunction(member) or isinstance(member, str | int | float)
+        }
+        return [value.__module__, value.__qualname__, versions or [members, value.__bases__]]
     if inspect.isfunction(value):
-        if _versions(value.__module__):
-            return [_code(value), describe(inspect.getclosurevars(value).nonlocals)]
         used = inspect.getclosurevars(value)
-        defaults = [value.__defaults__, value.__kwdefaults__]
-        return describe([value.__code__, defaults, used.nonlocals, used.globals])
+        contents = [value.__code__, value.__defaults__, value.__kwdefaults__, used.globals]
+        name = [value.__module__, value.__qualname__]
+        return [name, used.nonlocals, _versions(value.__module__) or contents]
+    if inspect.iscode(value):
+        return [value.co_code, value.co_consts, value.co_names]
     if inspect.ismodule(value):
-        return value.__name__
+        return [value.__name__]
     if isinstance(value, partial):
-        return describe([value.func, value.args, value.keywords])
+        return [value.func, value.args, value.keywords]
     if hasattr(value, "get_params"):
         params = value.get_params(deep=False)
         settings = {name: params[name] for name in params if name not in HARMLESS_PARAMETERS}
-        return describe([type(value), settings])
+        frozen_fit = {name: state for name, state in vars(value).items() if name.endswith("_")}
+        return [type(value), settings, frozen_fit]
     if callable(value) and getattr(value, "__dict__", None):  # a scorer, which holds a function
-        return describe([type(value), vars(value)])
-    return value
-
-
-def _code(definition: Any) -> Any:
-    """Identify a class or function by its package's version, or else by its methods' code."""
-    name = f"{definition.__module__}.{definition.__qualname__}"
-    members = () if _versions(definition.__module__) else vars(definition).values()
-    methods = [member.__code__ for member in members if inspect.isfunction(member)]
-    return [name, _versions(definition.__module__), _describe(methods)]
+        return [type(value), vars(value)]
+    return None
 
 
 @cache
 def _versions(module: str | None) -> list[str]:
-    return [version(name) for name in _distributions().get(str(module).partition(".")[0], [])]
+    package = str(module).partition(".")[0]
+    if package in sys.stdlib_module_names:
+        return [sys.version]
+    if package == "zaptree":
+        return [_own_code()]
+    return [version(name) for name in _distributions().get(package, [])]
+
+
+@cache
+def _own_code() -> str:
+    """Return a digest of zaptree's files, as a checkout changes under one version number."""
+    files = sorted(Path(__file__).parents[1].rglob("*"))
+    return joblib.hash([file.read_bytes() for file in files if file.suffix in CODE_SUFFIXES])
 
 
 _distributions = cache(packages_distributions)

@@ -42,9 +42,7 @@ def run_tasks(
 
 def _cache_keys(arguments: dict[Task, tuple]) -> dict[Task, str]:
     shared = {task.model: values[:2] for task, values in arguments.items()}
-    digests = {
-        name: digest(model, vars(study), run_fold) for name, (model, study) in shared.items()
-    }
+    digests = {name: digest(model, vars(study)) for name, (model, study) in shared.items()}
     return {task: digest(digests[task.model], values[2:]) for task, values in arguments.items()}
 
 
