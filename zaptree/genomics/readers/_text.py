@@ -131,6 +131,8 @@ def open_text(
     check_size(path.stat().st_size, limits.characters, "bytes", str(path))
     with open_bytes(path) as file, naming_damage(str(path)):
         sample = file.read(limits.encoding_sample)
+    if not sample:
+        raise ValueError(f"{path} is empty.")
     if len(sample) == limits.encoding_sample:  # end on a whole character
         sample = sample.rstrip(bytes(range(128, 256)))
     encoding = encoding or UnicodeDammit(sample, user_encodings=ENCODINGS).original_encoding
