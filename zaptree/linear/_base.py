@@ -6,16 +6,16 @@ import warnings
 from dataclasses import dataclass
 from itertools import takewhile
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, assert_all_finite, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from zaptree._indexed import IndexedMatrix
+from zaptree._regressor import CountRegressorMixin
 from zaptree._typing import Floats, Ints, MatrixLike
 from zaptree._validation import (
     MAX_COUNT,
@@ -45,42 +45,17 @@ class Output:
         return self.weights / self.weights.sum()
 
 
-class LinearCountModel(RegressorMixin, BaseEstimator):
+class LinearCountModel(CountRegressorMixin, BaseEstimator):
     """Checks inputs, and forms linear predictors."""
 
     fit_intercept: bool
     max_iter: int
 
-    __metadata_request__fit: ClassVar = {"exposure": True}
-    __metadata_request__predict: ClassVar = {"exposure": True}
-    __metadata_request__score: ClassVar = {"exposure": True}
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.target_tags.positive_only = True
         tags.target_tags.multi_output = True
         return tags
-
-    def predict(self, X: MatrixLike, exposure: ArrayLike | None = None) -> Floats:
-        raise NotImplementedError
-
-    def score(
-        self,
-        X: MatrixLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-    ) -> float:
-        """Return R², averaged over the outputs. NaN cells of a 2-D y are left out."""
-        predicted = self.predict(X, exposure)
-        predicted = predicted.reshape(len(predicted), -1)
-        outputs = _outputs(check_counts(y, len(predicted)), sample_weight, None)
-        scores = [
-            r2_score(output.y, column[output.records], sample_weight=output.weights)
-            for output, column in zip(outputs, predicted.T, strict=True)
-        ]
-        return float(np.mean(scores))
 
     def _check_fit_inputs(
         self,
