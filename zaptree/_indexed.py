@@ -48,8 +48,8 @@ class IndexedMatrix:
         records, columns = key if isinstance(key, tuple) else (key, ...)
         chosen = np.arange(len(self))[records]
         subset = IndexedMatrix((table, rows[np.ravel(chosen)]) for table, rows in self.blocks)
-        whole_rows = columns is ... or (isinstance(columns, slice) and columns == slice(None))
-        if whole_rows and chosen.ndim == 1:
+        columns = slice(None) if columns is ... else columns
+        if chosen.ndim == 1 and isinstance(columns, slice) and columns == slice(None):
             return subset
         return np.asarray(subset).reshape(*chosen.shape, -1)[..., columns]
 

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from zaptree._typing import Bools, Floats, MatrixLike
 
 MAX_COUNT = 1e15  # float64 holds every whole number up to here
+MAX_WEIGHT = 1e100  # far from where a weighted sum could overflow
 
 
 def refuse(bad: Bools, values: np.ndarray, name: str, rule: str) -> None:
@@ -24,7 +25,7 @@ def refuse(bad: Bools, values: np.ndarray, name: str, rule: str) -> None:
 
 def refuse_text(values: MatrixLike, name: str) -> None:
     """Raise a ValueError at the first cell that does not read as a number, if there is one."""
-    table = pd.DataFrame(np.asarray(values, dtype=object))
+    table = pd.DataFrame(np.asarray(values, dtype=object), dtype=object)
     for label, (_, cells) in zip(
         getattr(values, "columns", table.columns), table.items(), strict=True
     ):
@@ -66,8 +67,13 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     weights = _vector(sample_weight, "sample_weight", n_rows)
-    bad = ~np.isfinite(weights) | (weights < 0)
-    refuse(bad, weights, "sample_weight", "Weights must be finite and not negative")
+    bad = ~((weights >= 0) & (weights <= MAX_WEIGHT))
+    refuse(
+        bad,
+        weights,
+        "sample_weight",
+        f"Weights must be finite and not negative (0 to {MAX_WEIGHT:g})",
+    )
     if not weights.any():
         raise ValueError("Every sample weight is zero: at least one must be positive.")
     return weights

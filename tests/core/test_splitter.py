@@ -137,7 +137,7 @@ def test_gini_tree_equals_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     X = rng.integers([3, 200][seed % 2], size=(900, [50, 5][seed % 2])).astype(float)
     y = X[:, :3].sum(axis=1) + rng.normal(0, 2 * X.std(), 900) > 3 * X.mean()
-    weights = rng.uniform(0.5, 2, 900)  # makes ties unlikely
+    weights = rng.integers(500, 2000, 900) / 1024  # exact in sums, and ties are unlikely
     ours = BinaryForestClassifier(**ONE_TREE, min_samples_leaf=25).fit(X, y, weights)
     theirs = DecisionTreeClassifier(min_samples_leaf=25, random_state=0).fit(X, y, weights)
 

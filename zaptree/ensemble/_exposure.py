@@ -10,7 +10,7 @@ from zaptree.distributions import mean_from_rate, rate_from_mean
 from zaptree.ensemble._base import BaseForest, Target
 from zaptree.ensemble._inputs import TrainingSet
 
-CLUSTER_SHARES = 0.5 ** np.arange(7)
+CLUSTER_SHARES = 0.75 ** np.arange(16)
 EVIDENCE_FOR_CLUSTERS = 3  # in log-likelihood, before the Poisson law is given up
 N_STRATA = 10
 

@@ -66,11 +66,12 @@ class TrainingSet:
 
 def _to_array(estimator: BaseEstimator, X: MatrixLike, reset: bool) -> Any:
     try:
-        return validate_data(
+        array = validate_data(
             estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
         )
-    except (ValueError, TypeError) as error:
-        if not sparse.issparse(X) and "dict" not in str(error) and np.ndim(X) == 2:
+        return array if array.dtype.kind in "biuf" else array.astype(np.float64)
+    except (ValueError, np.exceptions.DTypePromotionError):
+        if np.asarray(X, dtype=object).ndim == 2:
             refuse_text(X, "X")
         raise
 
@@ -88,8 +89,6 @@ def _check_table(table: Any) -> Any:
         return table
     if table.dtype == bool:
         return table.view(np.uint8)
-    if table.dtype.kind not in "iuf":
-        refuse_text(table, "X")
     readable = table if table.dtype in KINDS and table.flags.aligned else table.astype(np.float32)
     if readable.dtype == np.float32 and _has_infinity(readable):
         refuse(np.isinf(readable), table, "X", RANGE_RULE)

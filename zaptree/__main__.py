@@ -1,0 +1,3 @@
+from zaptree.cli import app
+
+app(prog_name="zaptree")
