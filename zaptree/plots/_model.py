@@ -10,9 +10,15 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from zaptree.plots._style import ACCENT, GUIDE, MAIN, prepare_axes
-
-PART_COLOURS = {"zero": ACCENT, "count": MAIN}
+from zaptree.plots._style import (
+    ACCENT,
+    GUIDE,
+    MAIN,
+    PART_COLOURS,
+    as_label,
+    prepare_axes,
+    require_columns,
+)
 
 
 def plot_importance(importance: pd.DataFrame, *, top: int = 15, ax: Axes | None = None) -> Axes:
@@ -30,13 +36,7 @@ def plot_importance(importance: pd.DataFrame, *, top: int = 15, ax: Axes | None 
     ax : Axes, optional
     """
     check_scalar(top, "top", Integral, min_val=1)
-    _require_columns(importance, "importance", ["feature", "part", "importance", "standard_error"])
-    if importance.duplicated(["feature", "part"]).any():
-        raise ValueError("importance lists a feature twice in one part: plot one output at a time.")
-    parts = {
-        str(part): rows.set_index("feature")[["importance", "standard_error"]]
-        for part, rows in importance.groupby("part", sort=False, observed=True)
-    }
+    parts = split_parts(importance, ["importance", "standard_error"])
     alone = len(parts) == 1
     units = {
         part: 1 if alone else np.nan_to_num(rows["importance"].abs().max()) or 1
@@ -61,11 +61,7 @@ def plot_importance(importance: pd.DataFrame, *, top: int = 15, ax: Axes | None 
             error_kw={"ecolor": GUIDE, "elinewidth": 1},
             label=f"{part} part".capitalize() + ("" if alone else f" (1 = {units[part]:.3g})"),
         )
-    # Long marker names tend to differ at their ends, so those are kept.
-    names = [
-        name if len(name) <= 33 else f"{name[:16]}…{name[-16:]}" for name in map(str, features)
-    ]
-    ax.set_yticks(places, names, parse_math=False, usetex=False)
+    ax.set_yticks(places, [as_label(name) for name in features], parse_math=False, usetex=False)
     ax.set_ylim(len(features) - 0.4, -0.6)
     ax.axvline(0, color=GUIDE, linewidth=1)
     ax.legend(frameon=False, loc="best")
@@ -83,7 +79,7 @@ def plot_learning_curve(
         Has "loss" for each epoch, and optionally "val_loss".
     ax : Axes, optional
     """
-    _require_columns(history, "history", ["loss"])
+    require_columns(history, "history", ["loss"])
     ax = prepare_axes(ax, "Epoch", "Loss")
     for key, label, colour in (("loss", "Training", MAIN), ("val_loss", "Validation", ACCENT)):
         losses = np.asarray(history.get(key, []), dtype=np.float64)
@@ -98,7 +94,12 @@ def plot_learning_curve(
     return ax
 
 
-def _require_columns(table: Mapping | pd.DataFrame, name: str, columns: list[str]) -> None:
-    for column in columns:
-        if column not in table or not np.size(table[column]):
-            raise ValueError(f"{name} must have values under {column!r}, but it has none.")
+def split_parts(importance: pd.DataFrame, columns: list[str]) -> dict[str, pd.DataFrame]:
+    """Return these columns for each part, indexed by feature."""
+    require_columns(importance, "importance", ["feature", "part", *columns])
+    if importance.duplicated(["feature", "part"]).any():
+        raise ValueError("importance lists a feature twice in one part: plot one output at a time.")
+    return {
+        str(part): rows.set_index("feature")[columns]
+        for part, rows in importance.groupby("part", sort=False, observed=True)
+    }
