@@ -1,0 +1,163 @@
+"""Gathers what the page shows, and fills in the template."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from zaptree.genomics import Trial
+from zaptree.model_selection import Evaluation
+from zaptree.model_selection._evaluate import BASELINES
+from zaptree.plots._genome import placed_markers
+from zaptree.report import _figures
+from zaptree.report._recommend import Standings, rank_models, verdict
+
+SCHEMES = ("cv1", "cv2", "cv0", "records")
+N_MARKERS = 10
+
+
+def render_report(
+    evaluation: Evaluation,
+    trial: Trial,
+    *,
+    settings: Mapping[str, Any],
+    warnings: Iterable[str] = (),
+) -> str:
+    """Return the report as one HTML page, which holds no script and loads nothing else.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        What `evaluate` returned for this trial.
+    trial : Trial
+    settings : mapping of values that JSON can hold
+        Listed at the end. "cv" names the scheme: "cv1", "cv2", "cv0" or "records".
+    warnings : iterable of str
+        Shown with the data, each once.
+
+    Returns
+    -------
+    str
+        Write it as UTF-8.
+    """
+    if settings.get("cv") not in SCHEMES:
+        raise ValueError(f"settings['cv'] must be one of {SCHEMES}, not {settings.get('cv')!r}.")
+    markers = pd.DataFrame()
+    if trial.genotypes is not None:
+        markers = placed_markers(trial.genotypes.marker_map)
+    templates = Environment(
+        loader=PackageLoader("zaptree.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["number"] = _number
+    return templates.get_template("report.html").render(
+        traits=[_trait(ranked, evaluation, trial, markers) for ranked in rank_models(evaluation)],
+        trial=trial,
+        n_placed=len(markers),
+        n_folds=evaluation.predictions["fold"].nunique(),
+        baselines=BASELINES,
+        settings=settings,
+        warnings=list(dict.fromkeys(map(str, warnings))),
+    )
+
+
+def _number(value: float, style: str = "") -> str:
+    """Format a number, by default to three significant digits but never with an exponent."""
+    if not np.isfinite(value):
+        return "–"
+    if not style:
+        decimals = 2 - np.floor(np.log10(abs(value) or 100))
+        style = f",.{np.clip(decimals, 0, 6):.0f}f"
+    return format(value, f"z{style}").replace("-", "−")
+
+
+def _trait(
+    standings: Standings, evaluation: Evaluation, trial: Trial, markers: pd.DataFrame
+) -> dict[str, Any]:
+    name = standings.trait
+    metrics, predictions, importances = (
+        table[table["trait"] == name]
+        for table in (evaluation.metrics, evaluation.predictions, evaluation.importances)
+    )
+    pooled = metrics.query("scope == 'pooled'").pivot(
+        index="model", columns="metric", values="value"
+    )
+    pooled = pooled.reindex(columns=["mae", "mse", "maape", "log_score", "coverage"])
+    # A baseline has no distribution to check, so the best of the other models stands in.
+    checked = next((m for m in standings.table.index if m not in BASELINES), standings.best)
+    return {
+        "name": name,
+        "answer": verdict(standings),
+        "data": _describe(pd.to_numeric(trial.phenotypes[name]).dropna(), len(trial.phenotypes)),
+        "models": standings.table.join(pooled).reset_index().to_dict("records"),
+        "misses_level": pooled["mse"][standings.best] > pooled["mse"][list(BASELINES)].min(),
+        "by_environment": _figures.environment_pictures(metrics, standings),
+        "importance": _importance(importances, standings),
+        "genome": _genome(importances, standings, trial, markers),
+        "calibration": {
+            "model": checked,
+            "pictures": _figures.calibration_pictures(predictions[predictions["model"] == checked]),
+            "coverage": pooled["coverage"][checked],
+        },
+    }
+
+
+def _describe(values: pd.Series, n_records: int) -> dict[str, float]:
+    counts = values.to_numpy(float)
+    mean = counts.mean()
+    return {
+        "records": len(counts),
+        "missing": n_records - len(counts),
+        "zeros": np.mean(counts == 0),
+        "mean": mean,
+        "largest": counts.max(),
+        "dispersion": counts.var(ddof=1) / mean if mean > 0 else np.nan,
+    }
+
+
+def _of_best_model(importances: pd.DataFrame, standings: Standings) -> tuple[str, pd.DataFrame]:
+    """Prefer a model with both parts to one with a single measure."""
+    two_parts = importances[importances["part"] == "zero"]
+    candidates = set((importances if two_parts.empty else two_parts)["model"])
+    model = next(model for model in standings.table.index if model in candidates)
+    return model, importances[importances["model"] == model]
+
+
+def _importance(importances: pd.DataFrame, standings: Standings) -> dict[str, Any] | None:
+    if importances.empty:
+        return None
+    model, rows = _of_best_model(importances, standings)
+    return {
+        "model": model,
+        "pictures": _figures.importance_pictures(rows),
+        "has_factors": rows["feature"].astype(str).str.startswith("line=").any(),
+    }
+
+
+def _genome(
+    importances: pd.DataFrame, standings: Standings, trial: Trial, markers: pd.DataFrame
+) -> dict[str, Any] | None:
+    if importances.empty or markers.empty:
+        return None
+    features = importances["feature"].astype(str)
+    for env in trial.phenotypes["env"].unique():  # a marker's G×E columns count towards it
+        features = features.str.removeprefix(f"env={env}:")
+    importances = importances.assign(feature=features)[features.isin(markers.index)]
+    if importances.empty:
+        return None
+    model, rows = _of_best_model(importances, standings)
+    rows = rows.groupby(["part", "feature"], sort=False, as_index=False)[["importance"]].sum()
+    relative = rows.pivot(index="feature", columns="part", values="importance").clip(lower=0)
+    relative = (relative / relative.max()).fillna(0)[rows["part"].unique()]
+    top = relative.max(axis=1).nlargest(N_MARKERS)
+    return {
+        "model": model,
+        "pictures": [_figures.genome_picture(rows, markers)],
+        "parts": list(relative),
+        "markers": markers.join(relative).loc[top.index[top > 0]].to_dict("index"),
+    }

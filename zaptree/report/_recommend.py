@@ -1,0 +1,167 @@
+"""Which model to use for each trait, and how sure that is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zaptree.model_selection import Evaluation
+from zaptree.model_selection._evaluate import BASELINES
+from zaptree.model_selection._summaries import METRIC_KEYS, over_folds, paired_differences
+
+LEVEL = 0.05  # of the two-sided paired t-test
+
+
+@dataclass(frozen=True)
+class Standings:
+    """One trait's models, best first.
+
+    `table` is indexed by model. Beside value and standard_error, it has the best model's lead
+    over each, with lead_error, p_value and beaten.
+    """
+
+    trait: str
+    metric: str
+    table: pd.DataFrame
+
+    @property
+    def best(self) -> str:
+        return self.table.index[0]
+
+    @property
+    def baseline(self) -> str:
+        """The better of the baselines."""
+        return next(model for model in self.table.index if model in BASELINES)
+
+    @property
+    def beats_baselines(self) -> bool:
+        return bool(self.table.loc[list(BASELINES), "beaten"].all())
+
+
+def recommend(evaluation: Evaluation) -> pd.DataFrame:
+    """Choose a model for each trait: the one that ranks lines best within environments.
+
+    A model that ties all the lines of an environment scores 0 there. If no fold has two lines to
+    rank, the lowest mean squared error decides. A lead is beyond noise if a paired t-test over the
+    folds gives p < 0.05.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+
+    Returns
+    -------
+    DataFrame with a row for each trait
+        trait; model, which is a baseline if one scored best; runner_up; metric ("spearman" or
+        "mse") and the model's value; its lead over the runner-up, with standard_error, p_value
+        and beyond_noise; beats_baselines, if it leads both of them beyond noise; and summary.
+    """
+    return pd.DataFrame(map(verdict, rank_models(evaluation)))
+
+
+def rank_models(evaluation: Evaluation) -> list[Standings]:
+    """Return the standings of each trait."""
+    tested = evaluation.predictions.groupby(["trait", "model"])["record"]
+    repeats = (tested.size() / tested.nunique()).groupby("trait").max()
+    return [
+        _standings(str(trait), _deciding_scores(by_fold), repeats[trait])
+        for trait, by_fold in evaluation.fold_metrics.groupby("trait", sort=False)
+    ]
+
+
+def verdict(standings: Standings) -> dict[str, Any]:
+    """Return a trait's row of `recommend`."""
+    first, second = standings.table.iloc[0], standings.table.iloc[1]
+    return {
+        "trait": standings.trait,
+        "model": first.name,
+        "runner_up": second.name,
+        "metric": standings.metric,
+        "value": first["value"],
+        "lead": second["lead"],
+        "standard_error": second["lead_error"],
+        "p_value": second["p_value"],
+        "beyond_noise": bool(second["beaten"]),
+        "beats_baselines": standings.beats_baselines,
+        "summary": _summary(standings),
+    }
+
+
+def _deciding_scores(by_fold: pd.DataFrame) -> pd.DataFrame:
+    """Score every model on the same environments, so that none gains by giving up on one."""
+    ranks = by_fold.query("scope == 'environment' and metric == 'spearman'")
+    ranks = ranks[ranks.groupby(["fold", "env"])["value"].transform("count") > 0]
+    if ranks.empty:
+        return by_fold.query("scope == 'pooled' and metric == 'mse'")
+    ranks = ranks.assign(value=ranks["value"].fillna(0), scope="within", env="")
+    return ranks.groupby([*METRIC_KEYS, "fold"], sort=False, as_index=False)["value"].mean()
+
+
+def _standings(trait: str, scores: pd.DataFrame, repeats: float) -> Standings:
+    metric = scores["metric"].iloc[0]
+    sign = -1 if metric == "mse" else 1
+    table = over_folds(scores, ["model"], "value", repeats).set_index("model")
+    # On a tie the simpler model wins: the baselines, in their order, and then the first named.
+    simplest = [*BASELINES, *table.index.difference(list(BASELINES), sort=False)]
+    table = table.loc[simplest].sort_values("value", key=lambda v: -sign * v, kind="stable")
+    leads = pd.concat(
+        paired_differences(scores[scores["model"].isin([table.index[0], other])], repeats)
+        for other in table.index[1:]
+    )
+    leads = leads[leads["model"] == table.index[0]].set_index("other")
+    table = table.assign(
+        lead=sign * leads["difference"],
+        lead_error=leads["standard_error"],
+        p_value=leads["p_value"],
+    )
+    return Standings(trait, metric, table.assign(beaten=table["p_value"] < LEVEL))
+
+
+def _summary(standings: Standings) -> str:
+    table, best, trait = standings.table, standings.best, standings.trait
+    second = table.index[1]
+    ranking = standings.metric == "spearman"
+    does = "ranks lines best" if ranking else "has the smallest error"
+
+    def against(other: str) -> str:
+        name, style = ("accuracy", "f") if ranking else ("mean squared error", "g")
+        ours, theirs = table["value"][[best, other]]
+        digits = 2 if ranking and abs(ours - theirs) >= 0.01 else 3
+        return f"{name} {ours:z.{digits}{style}} against {theirs:z.{digits}{style}}"
+
+    if best == "environment-mean":
+        return (
+            f"For {trait}, no model beats the baselines: none does better than giving every line "
+            "its environment's mean, so do not select on these predictions."
+        )
+    if np.isnan(table["p_value"][second]):
+        return (
+            f"For {trait}, {best} {does}, ahead of {second} ({against(second)}), but one fold "
+            "cannot tell a lead from noise."
+        )
+    if not table["beaten"]["environment-mean"]:
+        return (
+            f"For {trait}, no model beats the baselines beyond noise: {best} {does} "
+            f"({against('environment-mean')} with all lines alike), but that could be chance, so "
+            "do not select on these predictions alone."
+        )
+    if best == "line-mean":
+        return (
+            f"For {trait}, no model beats the baselines: each line's own mean {does} "
+            f"({against(second)} for {second}), so select on the lines' own records."
+        )
+    if not standings.beats_baselines:
+        return (
+            f"For {trait}, no model beats the baselines beyond noise: {best} {does}, but each "
+            f"line's own mean does about as well ({against('line-mean')}), so either will serve."
+        )
+    if table["beaten"][second]:
+        return (
+            f"For {trait}, use {best}: it {does}, and its lead over {second} "
+            f"({against(second)}) is beyond noise."
+        )
+    return (
+        f"For {trait}, use {best}: it {does} and clearly beats the baselines, though its lead "
+        f"over {second} ({against(second)}) is within noise."
+    )
