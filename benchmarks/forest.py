@@ -63,7 +63,7 @@ def variants(workload: str, threads: int) -> Rows:
     cases = {
         "plain": ({}, (X, y)),
         "sqrt": ({"max_features": "sqrt"}, (X, y)),
-        "0/1": ({}, ((X > np.median(X)).astype(np.int8), y)),
+        "0/1": ({}, ((np.median(X) < X).astype(np.int8), y)),
         "2% missing": ({}, (holes, y)),
         "float64": ({}, (X.astype(np.float64), y)),
         "weights": ({}, (X, y, weights)),

@@ -24,6 +24,7 @@ class CountRegressorMixin(RegressorMixin):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        # The multi_output tag stays off, because scikit-learn's check of it passes negative y.
         tags.target_tags.positive_only = True
         return tags
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
 
 from zaptree._typing import Bools, Floats, MatrixLike
 
@@ -60,6 +60,12 @@ def check_counts(y: ArrayLike | None, n_rows: int) -> Floats:
     elif missing.all(axis=0).any():
         raise ValueError(f"Column {missing.all(axis=0).argmax()} of y is NaN in every row.")
     return counts
+
+
+def check_fit_counts(y: ArrayLike | None, n_rows: int) -> Floats:
+    """Like `check_counts`, but flatten a lone column with a warning, as scikit-learn does."""
+    counts = check_counts(y, n_rows)
+    return column_or_1d(counts, warn=True) if counts.size == n_rows else counts
 
 
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

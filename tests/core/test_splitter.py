@@ -6,9 +6,14 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 from scipy.stats import chisquare
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from zaptree import BinaryForestClassifier, IndexedMatrix, TruncatedPoissonForestRegressor
+from zaptree import (
+    BinaryForestClassifier,
+    IndexedMatrix,
+    SquaredErrorForestRegressor,
+    TruncatedPoissonForestRegressor,
+)
 from zaptree._core import kernels
 
 ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
@@ -99,6 +104,12 @@ class TestAgainstBruteForce:
         y = (np.nan_to_num(X[:, 0]) + rng.normal(size=len(X)) > 0.5) * 1.0
         self.check(rng, BinaryForestClassifier, X, y, gini_worth)
 
+    def test_squared_error(self, kind, seed):
+        rng = np.random.default_rng(seed)
+        X = draw_features(rng, kind)
+        y = rng.standard_t(3, len(X)).round(seed)
+        self.check(rng, SquaredErrorForestRegressor, X, y, lambda weight, total: total**2 / weight)
+
     def test_truncated_poisson(self, kind, seed):
         rng = np.random.default_rng(seed)
         X = draw_features(rng, kind)
@@ -133,13 +144,17 @@ def test_indexed_matrix(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_gini_tree_equals_scikit_learn(seed):
+@pytest.mark.parametrize("criterion", ["gini", "squared error"])
+def test_tree_equals_scikit_learn(seed, criterion):
     rng = np.random.default_rng(seed)
     X = rng.integers([3, 200][seed % 2], size=(900, [50, 5][seed % 2])).astype(float)
-    y = X[:, :3].sum(axis=1) + rng.normal(0, 2 * X.std(), 900) > 3 * X.mean()
+    y = X[:, :3].sum(axis=1) + rng.normal(0, 2 * X.std(), 900) - 3 * X.mean()
+    forest, tree = SquaredErrorForestRegressor, DecisionTreeRegressor
+    if criterion == "gini":
+        forest, tree, y = BinaryForestClassifier, DecisionTreeClassifier, y > 0
     weights = rng.integers(500, 2000, 900) / 1024  # exact in sums, and ties are unlikely
-    ours = BinaryForestClassifier(**ONE_TREE, min_samples_leaf=25).fit(X, y, weights)
-    theirs = DecisionTreeClassifier(min_samples_leaf=25, random_state=0).fit(X, y, weights)
+    ours = forest(**ONE_TREE, min_samples_leaf=25).fit(X, y, weights)
+    theirs = tree(min_samples_leaf=25, random_state=0).fit(X, y, weights)
 
     def preorder(tree, at=0):
         yield tree.feature[at], tree.threshold[at], tree.impurity[at], tree.n_node_samples[at]

@@ -16,6 +16,7 @@ from zaptree import (
     BinaryForestClassifier,
     HurdleForestRegressor,
     HurdleForestRegressorCV,
+    SquaredErrorForestRegressor,
     TruncatedPoissonForestRegressor,
 )
 from zaptree.datasets import make_hurdle_counts
@@ -24,6 +25,7 @@ X, COUNTS = make_hurdle_counts(400, 6, n_informative=1, random_state=0)
 CASES = [
     (HurdleForestRegressor, COUNTS),
     (TruncatedPoissonForestRegressor, COUNTS + 1),
+    (SquaredErrorForestRegressor, COUNTS - 2.5),
     (BinaryForestClassifier, np.where(COUNTS > 0, "ill", "clean")),
 ]
 each_forest = pytest.mark.parametrize(("forest", "y"), CASES)

@@ -173,7 +173,8 @@ def test_ctrl_c_stops_inside_a_tree(n_jobs):
         from zaptree.ensemble import _base
         def announce(*args, **kwargs):
             check = kwargs.pop("checkpoint")
-            return builder.TreeBuilder(*args, **kwargs, checkpoint=lambda: (print("growing"), check()))
+            kwargs["checkpoint"] = lambda: (print("growing"), check())
+            return builder.TreeBuilder(*args, **kwargs)
         _base.TreeBuilder = announce
         signal.signal(signal.SIGINT, signal.default_int_handler)
         rng = np.random.default_rng(0)
@@ -192,7 +193,8 @@ def test_ctrl_c_stops_inside_a_tree(n_jobs):
 def test_failed_allocations_are_memory_errors():
     with run_fit("""
         import resource
-        X, y = np.random.default_rng(0).integers(3, size=(60_000, 200), dtype="i1"), np.arange(60_000) % 5
+        X = np.random.default_rng(0).integers(3, size=(60_000, 200), dtype="i1")
+        y = np.arange(60_000) % 5
         forest(1).fit(X[:99], y[:99])
         outcomes = set()
         for megabytes in [*range(0, 60, 4), 2000]:

@@ -36,12 +36,7 @@ def data():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks(
-    MODELS,
-    expected_failed_checks=lambda _: {
-        "check_regressor_multioutput": "It passes negative y, whatever the positive_only tag says."
-    },
-)
+@parametrize_with_checks(MODELS)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

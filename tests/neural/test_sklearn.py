@@ -15,7 +15,6 @@ pytestmark = pytest.mark.usefixtures("keras")
 QUICK = {"n_networks": 1, "learning_rate_init": 0.02, "n_iter_no_change": 5, "tol": 0.003}
 RANDOM_ROWS = "Repeated rows fall into other batches and validation sets than one weighted row."
 EXPECTED_FAILURES = {
-    "check_regressor_multioutput": "It passes negative y, whatever the positive_only tag says.",
     "check_sample_weight_equivalence_on_dense_data": RANDOM_ROWS,
     "check_sample_weight_equivalence_on_sparse_data": RANDOM_ROWS,
 }

@@ -21,7 +21,8 @@ from zaptree._typing import Bools
 MAX_MARKER_LEVELS = 8  # room for hexaploid dosages and an imputed mean
 MIN_MARKERS_PER_STRIP = 8  # fewer are not worth a whole strip of cuts
 STRIPS_PER_PLANE = 8 * PLANE_BYTES // STRIP_WIDTH
-TILE_CELLS = 2**17
+TILE_CELLS = 2**20
+SMALLEST_TILE_CELLS = 2**15
 
 
 class BinnedTable(NamedTuple):
@@ -70,7 +71,10 @@ def _bin_table(table: Any, used: Bools, max_bins: int, n_threads: int) -> Binned
     rows = slice(None) if used[:-1].all() else np.flatnonzero(used[:-1])
     table = table.tocsc() if sparse.issparse(table) else table
     bins = np.empty((n_rows, n_columns), np.uint8)
-    width = max(TILE_CELLS // n_rows, min(STRIP_WIDTH, 1 + n_columns // 8))
+    # Wide enough to read whole cache lines, yet at most an eighth of any table that is not small.
+    width = min(
+        max(TILE_CELLS // n_rows, 64), max(1 + n_columns // 8, SMALLEST_TILE_CELLS // n_rows)
+    )
 
     def bin_columns(start: int) -> tuple[np.ndarray, ...]:
         values = table[:, start : start + width][rows]

@@ -27,8 +27,8 @@ cdef struct Task:
 cdef class TreeBuilder:
     """Holds the memory for growing one tree after another on one thread.
 
-    A node's value is origin + unit · its mean response. `checkpoint` is called now and then with the GIL,
-    and may raise to stop the tree.
+    A node's value is origin + unit · its mean response. `checkpoint` is called now and then with
+    the GIL, and may raise to stop the tree.
     """
 
     cdef Splitter splitter
@@ -104,7 +104,9 @@ cdef class TreeBuilder:
                     n_nodes + 1, task.start + partition.n_left, task.n_records - partition.n_left,
                     task.depth + 1,
                 )
-                self.tasks[n_tasks + 1] = Task(n_nodes, task.start, partition.n_left, task.depth + 1)
+                self.tasks[n_tasks + 1] = Task(
+                    n_nodes, task.start, partition.n_left, task.depth + 1
+                )
                 n_nodes += 2
                 n_tasks += 2
             else:

@@ -1,10 +1,11 @@
 """Scanners for sampled columns of any kind: one sorts small nodes, one counts large ones."""
 
 cimport cython
+from libc.stddef cimport ptrdiff_t
 from libc.string cimport memset
 
 from zaptree._core.kernels cimport HISTOGRAMS, MISSING, N_BINS, SHARE_BITS, add_sums, allocate
-from zaptree._core.node cimport Block, NodeSearch
+from zaptree._core.node cimport Block, NodeSearch, count_bins
 
 cdef double STEPS = 1 << SHARE_BITS
 cdef double MAX_ITEM_COUNT = 255  # so that 256 items' counts fit 16 bits
@@ -85,12 +86,12 @@ cdef class SortScanner(Scanner):
         cdef Py_ssize_t stride = self.node.block.n_columns
         cdef Py_ssize_t item, lane, n = self.node.n_items
         cdef const int32_t* item_rows = self.node.item_rows
-        cdef uint16_t offsets[LANES]
+        cdef uint16_t shifts[LANES]
         cdef uint16_t factors[LANES]
         cdef Py_ssize_t columns[LANES]
         for lane in range(LANES):
             columns[lane] = self.columns[min(lane, n_lanes - 1)]
-            offsets[lane] = self.shifts[lane]
+            shifts[lane] = self.shifts[lane]
             factors[lane] = 256 if lane < n_lanes else 0  # an idle lane has one bin, so no split
         for item in range(n):
             row = bins + item_rows[item] * stride
@@ -98,7 +99,7 @@ cdef class SortScanner(Scanner):
                 keys[item * LANES + lane] = row[columns[lane]]
         for item in range(n):
             for lane in range(LANES):
-                keys[lane] = (keys[lane] + offsets[lane]) * factors[lane] + item
+                keys[lane] = (keys[lane] + shifts[lane]) * factors[lane] + item
             keys += LANES
         self.node.kernels.sort_lanes(
             self.keys, NETWORKS + NETWORK_ENDS[n - 1], NETWORKS + NETWORK_ENDS[n]
@@ -129,7 +130,7 @@ cdef class HistogramScanner(Scanner):
 
     cdef void scan(self, const int32_t* features, int32_t n) noexcept nogil:
         cdef const Block* block = self.node.block
-        cdef int32_t columns[HISTOGRAMS]
+        cdef ptrdiff_t columns[HISTOGRAMS]
         cdef int32_t i, n_columns, first = 0
         cdef Sums* cells
         while first < n:
@@ -160,7 +161,3 @@ cdef class HistogramScanner(Scanner):
     cdef void settle(self, int candidate) noexcept nogil:
         gain = self.node.gain(self.left[candidate])
         self.node.offer(gain, self.column, candidate, self.missing_left)
-
-
-cdef inline int count_bins(const Block* block, int32_t column) noexcept nogil:
-    return block.first_bin[column + 1] - block.first_bin[column]

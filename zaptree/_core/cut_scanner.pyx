@@ -129,7 +129,7 @@ cdef class CutScanner(Scanner):
         cdef const Block* block = self.node.block
         cdef const int32_t* strip = block.strips + 3 * (8 * self.group + candidate // STRIP)
         cdef const uint8_t* cuts
-        cdef int32_t i, column = strip[0] + candidate % STRIP
+        cdef int32_t i, column = strip[0] + candidate % STRIP, bit = candidate // STRIP
         cdef Sums left = Sums(0, 0, 0, 0)
         cdef double goes_left
         cdef int32_t weight = self.totals[WEIGHT * GROUP + candidate]
@@ -145,7 +145,7 @@ cdef class CutScanner(Scanner):
             cuts = <const uint8_t*>(block.planes + self.group // GROUPS_PER_PLANE * block.n_rows)
             cuts += self.group % GROUPS_PER_PLANE * STRIP + candidate % STRIP
             for i in range(self.node.n_items):
-                goes_left = cuts[<Py_ssize_t>self.node.item_rows[i] * PLANE] >> candidate // STRIP & 1
+                goes_left = cuts[<Py_ssize_t>self.node.item_rows[i] * PLANE] >> bit & 1
                 left.weight += goes_left * self.node.items[i].weight
                 left.response += goes_left * self.node.items[i].response
         left.count = self.totals[COUNT * GROUP + candidate]

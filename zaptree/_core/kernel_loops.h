@@ -61,7 +61,7 @@ KERNEL float NAMED(bound_sorted)(const uint16_t *__restrict keys, int n, int n_l
 
 /* `rows` may be read up to 16 entries past n. */
 KERNEL void NAMED(fill_histograms)(const uint8_t *bins, ptrdiff_t stride,
-                                   const int32_t *__restrict columns, int n_columns,
+                                   const ptrdiff_t *__restrict columns, int n_columns,
                                    const int32_t *rows, const Sums *items, int n,
                                    Sums *__restrict cells) {
     EACH(i, n) {
@@ -79,7 +79,7 @@ KERNEL float NAMED(bound_histogram)(const Sums *cells, int n, Sums sum, Sums sca
                                     float *__restrict bounds) {
     int32_t top = -1;
     EACH(i, n) add_sums(&sum, cells[i]), left[i] = sum;
-    while (n % 32) left[n++].count = 0;  /* fill whole vectors, with splits that cannot be */
+    while (n % 16) left[n++].count = 0;  /* fill whole vectors, with splits that cannot be */
     EACH(i, n) {
         bounds[i] = bound_gain(screen, (float)left[i].count, (float)(left[i].weight * scale.weight),
                                (float)(left[i].residual * scale.residual));

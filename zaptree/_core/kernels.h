@@ -80,7 +80,7 @@ typedef struct {
     int (*find_bound)(const float *, int, int, float);
     void (*sort_lanes)(uint16_t *, const uint8_t *, const uint8_t *);
     float (*bound_sorted)(const uint16_t *, int, int, const int64_t *, int64_t *, Screen, float *);
-    void (*fill_histograms)(const uint8_t *, ptrdiff_t, const int32_t *, int, const int32_t *,
+    void (*fill_histograms)(const uint8_t *, ptrdiff_t, const ptrdiff_t *, int, const int32_t *,
                             const Sums *, int, Sums *);
     float (*bound_histogram)(const Sums *, int, Sums, Sums, Sums *, Screen, float *);
     void (*sum_digits)(const Plane *, const int32_t *, const int32_t *, int, Plane *, Plane *);

@@ -35,7 +35,8 @@ cdef extern from "kernels.h" nogil:
             const uint16_t*, int, int, const int64_t*, int64_t*, Screen, float*
         ) noexcept nogil
         void (*fill_histograms)(
-            const uint8_t*, ptrdiff_t, const int32_t*, int, const int32_t*, const Sums*, int, Sums*
+            const uint8_t*, ptrdiff_t, const ptrdiff_t*, int, const int32_t*, const Sums*, int,
+            Sums*
         ) noexcept nogil
         float (*bound_histogram)(const Sums*, int, Sums, Sums, Sums*, Screen, float*) noexcept nogil
         void (*sum_digits)(

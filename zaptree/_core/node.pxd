@@ -20,6 +20,10 @@ cdef struct Block:  # a BinnedBlock
     bint repeats_rows
 
 
+cdef inline int count_bins(const Block* block, int32_t column) noexcept nogil:
+    return block.first_bin[column + 1] - block.first_bin[column]
+
+
 cdef struct Record:  # a training row in the tree's bag
     double weight
     double response

@@ -88,7 +88,7 @@ cdef void walk(Batch batch, Tree tree, Py_ssize_t n, const Cell* first) noexcept
     cdef const char* cells[WINDOW]
     cdef int32_t nodes[WINDOW]
     cdef int32_t places[WINDOW]
-    cdef Py_ssize_t i, level, n_started = 0, n_walking = 0, n_left
+    cdef Py_ssize_t i, _level, n_started = 0, n_walking = 0, n_left
     cdef int32_t at, place
     cdef float value
     while True:
@@ -100,7 +100,7 @@ cdef void walk(Batch batch, Tree tree, Py_ssize_t n, const Cell* first) noexcept
         n_started, n_walking = n_started + n_left, n_walking + n_left
         if not n_walking:
             return
-        for level in range(STRIDE):
+        for _level in range(STRIDE):
             for i in range(n_walking):
                 step = steps + nodes[i]
                 if Cell is Table:

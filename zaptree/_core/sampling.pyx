@@ -40,7 +40,7 @@ cdef class FeatureSampler:
         cdef int32_t i, pick, feature, size = self.n_pooled, n_drawn = 0
         cdef int32_t* pool = self.pool
         cdef uint64_t word, state = self.state
-        for i in range(min(n, size)):
+        for _ in range(min(n, size)):
             pick = draw_below(&state, size)
             size -= 1
             feature = pool[pick]

@@ -9,12 +9,32 @@ from libc.string cimport memcpy, memset
 from zaptree._core.column_scanners cimport MAX_SORTED_ITEMS
 from zaptree._core.criterion cimport Criterion
 from zaptree._core.kernels cimport LANES, MISSING, STRIP, Plane, allocate
+from zaptree._core.node cimport count_bins
 
 # Rough costs in CPU cycles, which decide between the scanners.
 cdef double CUT_COST = 0.7  # of one cut at one node
 cdef double CUT_ROW_COST = 0.008  # of one cut and one row
-cdef double COLUMN_ROW_COST = 4  # of one sampled column and one row
+cdef double COLUMN_ROW_COST = 7  # of one sampled column and one row
+cdef double CUT_SEARCH_COST = 300  # of passing over unsampled cuts, per feature for each one sampled
 cdef double CUT_SETUP_ROW_COST = 40
+cdef double SORT_ROW_COST = 55  # of one row in LANES columns
+cdef double HISTOGRAM_ROW_COST = 3
+cdef double HISTOGRAM_BIN_COST = 4
+cdef double HISTOGRAM_SETUP_COST = 100
+
+
+cdef inline bint prefers_sorting(
+    const Block* block, const int32_t* features, int32_t n, int32_t n_items
+) noexcept nogil:
+    cdef int32_t i
+    cdef Py_ssize_t n_bins = 0
+    if n_items > MAX_SORTED_ITEMS:
+        return False
+    for i in range(n):
+        n_bins += count_bins(block, features[i] - block.first_feature)
+    return (n + LANES - 1) // LANES * n_items * SORT_ROW_COST < (
+        n * (HISTOGRAM_SETUP_COST + n_items * HISTOGRAM_ROW_COST) + n_bins * HISTOGRAM_BIN_COST
+    )
 
 
 cdef const void* address(array, dtype) except? NULL:
@@ -59,7 +79,8 @@ cdef class Splitter:
             - CUT_ROW_COST * n_cuts
             - CUT_SETUP_ROW_COST
         )
-        self.min_records_for_cuts = CUT_COST * n_cuts / saving if saving > 0 else INFINITY
+        overhead = CUT_COST * n_cuts + CUT_SEARCH_COST * n_features / max_features
+        self.min_records_for_cuts = overhead / saving if saving > 0 else INFINITY
 
         self.sampler = FeatureSampler(n_features, max_features)
         self.sort_scanner = SortScanner(self.node)
@@ -97,10 +118,11 @@ cdef class Splitter:
                 end += 1
             if end > start:
                 self.node.load_block(block)
-                if self.node.n_items > MAX_SORTED_ITEMS:
-                    self.histogram_scanner.scan(features + start, end - start)
-                elif self.node.n_items > 1:
+            if end > start and self.node.n_items > 1:
+                if prefers_sorting(block, features + start, end - start, self.node.n_items):
                     self.sort_scanner.scan(features + start, end - start)
+                else:
+                    self.histogram_scanner.scan(features + start, end - start)
             start = end
             block += 1
 

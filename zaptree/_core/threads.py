@@ -1,7 +1,8 @@
 """Runs work that releases the GIL on several threads."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 Task = TypeVar("Task")
@@ -17,14 +18,28 @@ def map_threads(
     """Return the tasks' results in order.
 
     On Ctrl-C or an error, waiting tasks are dropped, and `cancel` may stop the running ones.
-    joblib polls for results every 10 ms, which is the time of several trees.
+    Each thread fetches its own tasks: a tree takes milliseconds, and a dispatcher that woke for
+    every result, or polled as joblib's does, would cost a tenth of the gain.
     """
     if n_threads == 1 or len(tasks) <= 1:
         return [function(task) for task in tasks]
+    results: dict[int, Result] = {}
+    waiting = deque(enumerate(tasks))
+
+    def work() -> None:
+        while True:
+            try:
+                index, task = waiting.popleft()
+            except IndexError:
+                return
+            results[index] = function(task)
+
     with ThreadPoolExecutor(n_threads) as pool:
         try:
-            return list(pool.map(function, tasks))
+            for done in as_completed([pool.submit(work) for _ in tasks[:n_threads]]):
+                done.result()
         except BaseException:
+            waiting.clear()
             cancel()
-            pool.shutdown(cancel_futures=True)
             raise
+    return [results[index] for index in range(len(tasks))]

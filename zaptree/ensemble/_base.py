@@ -51,8 +51,11 @@ class BaseForest(ForestSettings):
         return 0.0, 1.0
 
     def _loss_lines(self, tree: Tree) -> tuple[Floats, Floats]:
-        """Return each node's loss as an intercept and a slope in the value less `offset_`."""
-        raise NotImplementedError
+        """Return each node's loss as an intercept and a slope in the value less `offset_`.
+
+        Terms that no prediction changes are left out. This is squared error, or the Brier score.
+        """
+        return tree.nodes["value"] ** 2, -2 * tree.nodes["value"]
 
     def _fit_values(
         self,

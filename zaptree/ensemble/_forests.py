@@ -1,8 +1,9 @@
-"""The two forests of a hurdle. Each also works alone."""
+"""The single forests: the two parts of a hurdle, and the least-squares baseline."""
 
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
@@ -11,12 +12,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from zaptree._core.gini import GiniCriterion
+from zaptree._core.squared_error import SquaredErrorCriterion
 from zaptree._core.tree import Tree
 from zaptree._core.truncated_poisson import TruncatedPoissonCriterion
 from zaptree._typing import Floats, MatrixLike
 from zaptree._validation import check_counts, check_weights, refuse
 from zaptree.distributions import rate_from_excess
 from zaptree.ensemble._base import BaseForest, score_out_of_bag
+from zaptree.ensemble._importance import FeatureGroups, importance_table
 from zaptree.ensemble._inputs import Features
 from zaptree.ensemble._settings import document_parameters
 
@@ -91,14 +94,44 @@ class BinaryForestClassifier(ClassifierMixin, BaseForest):
     def _probabilities(self, share: Floats) -> Floats:
         return np.column_stack([1 - share, share])[:, : len(self.classes_)]
 
-    def _loss_lines(self, tree: Tree) -> tuple[Floats, Floats]:
-        """The Brier score, less a term that no prediction changes."""
-        share = tree.nodes["value"]
-        return share**2, -2 * share
+
+class _ForestRegressor(RegressorMixin, BaseForest):
+    def _check_response(self, y: ArrayLike, weights: Floats) -> Floats:
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Grow the trees on X of shape (n_rows, n_features), and y of shape (n_rows,).
+
+        Rows with the same label in `groups` go in or out of each bag together.
+        """
+        features = Features(self, X, reset=True)
+        values = self._check_response(y, check_weights(sample_weight, features.n_rows))
+        self._fit_values(features, values, sample_weight, groups)
+        if self.oob_score:
+            self.oob_prediction_ = self._mean(features, out_of_bag=True)
+            self.oob_score_ = score_out_of_bag(
+                self.oob_score,
+                r2_score,
+                values,
+                self.oob_prediction_,
+                self.target_.weights,
+                self.oob_prediction_ >= 0,
+            )
+        return self
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return the mean of the trees' leaf means."""
+        return self._mean(self._check_features(X))
 
 
 @document_parameters
-class TruncatedPoissonForestRegressor(RegressorMixin, BaseForest):
+class TruncatedPoissonForestRegressor(_ForestRegressor):
     """A random forest for positive counts, split by the zero-truncated Poisson likelihood.
 
     A leaf holds the mean of its counts. Fractions are allowed. If some are under 1, the splits
@@ -123,37 +156,11 @@ class TruncatedPoissonForestRegressor(RegressorMixin, BaseForest):
         tags.target_tags.positive_only = True
         return tags
 
-    def fit(
-        self,
-        X: MatrixLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Grow the trees on X of shape (n_rows, n_features), and counts of shape (n_rows,).
-
-        Rows with the same label in `groups` go in or out of each bag together.
-        """
-        features = Features(self, X, reset=True)
-        counts = column_or_1d(check_counts(y, features.n_rows), warn=True)
-        is_zero = (counts == 0) & (check_weights(sample_weight, features.n_rows) > 0)
-        refuse(is_zero, counts, "y", "Counts must be positive (HurdleForestRegressor takes zeros)")
-        self._fit_values(features, counts, sample_weight, groups)
-        if self.oob_score:
-            self.oob_prediction_ = self._mean(features, out_of_bag=True)
-            self.oob_score_ = score_out_of_bag(
-                self.oob_score,
-                r2_score,
-                counts,
-                self.oob_prediction_,
-                self.target_.weights,
-                self.oob_prediction_ >= 0,
-            )
-        return self
-
-    def predict(self, X: MatrixLike) -> Floats:
-        """Return the mean count m."""
-        return self._mean(self._check_features(X))
+    def _check_response(self, y: ArrayLike, weights: Floats) -> Floats:
+        counts = column_or_1d(check_counts(y, len(weights)), warn=True)
+        rule = "Counts must be positive (HurdleForestRegressor takes zeros)"
+        refuse((counts == 0) & (weights > 0), counts, "y", rule)
+        return counts
 
     def predict_rate(self, X: MatrixLike) -> Floats:
         """Return the rate μ that solves m = μ / (1 − e^−μ), or 0 where m ≤ 1."""
@@ -165,7 +172,7 @@ class TruncatedPoissonForestRegressor(RegressorMixin, BaseForest):
         return unit, unit
 
     def _loss_lines(self, tree: Tree) -> tuple[Floats, Floats]:
-        """The truncated Poisson deviance, less a term that no prediction changes."""
+        """The truncated Poisson deviance."""
         nodes = tree.nodes
         # One row's worth of the root keeps the loss finite in a leaf that has only ones.
         value = nodes["value"] + (nodes["value"][0] - nodes["value"]) / (1 + nodes["n_records"])
@@ -173,3 +180,36 @@ class TruncatedPoissonForestRegressor(RegressorMixin, BaseForest):
         log_rate = np.log(rate_from_excess(excess))
         intercepts = excess * log_rate - self._criterion().scores(excess)
         return 2 * intercepts, -2 * log_rate / self.offset_
+
+
+@document_parameters
+class SquaredErrorForestRegressor(_ForestRegressor):
+    """An ordinary least-squares random forest on zaptree's core, as a baseline for the hurdle.
+
+    Parameters
+    ----------
+    {forest_parameters}
+
+    Attributes
+    ----------
+    oob_prediction_, oob_score_
+        As for `TruncatedPoissonForestRegressor`.
+    """
+
+    _criterion = SquaredErrorCriterion
+
+    def _check_response(self, y: ArrayLike, weights: Floats) -> Floats:
+        values = validate_data(self, y=y, y_numeric=True, reset=False).astype(np.float64)
+        check_consistent_length(weights, values)
+        refuse(~(abs(values) <= 1e100), values, "y", "y must lie within ±1e100")
+        return values
+
+    def _floor_and_unit(self, values: Floats) -> tuple[float, float]:
+        return float(values.min()), 1.0
+
+    def oob_importance(
+        self, X: MatrixLike, y: ArrayLike, feature_groups: FeatureGroups | None = None
+    ) -> pd.DataFrame:
+        """Like the hurdle forest's method, on squared error. The one part is named "whole"."""
+        features = self._check_features(X)
+        return importance_table({"whole": self}, features, np.ravel(y), feature_groups)

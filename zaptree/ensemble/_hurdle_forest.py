@@ -1,6 +1,6 @@
 """The hurdle forest."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags, check_random_state, column_or_1d, get_tags
+from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from zaptree._hurdle import HurdleMixin
@@ -17,6 +17,7 @@ from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
     check_counts,
     check_exposure,
+    check_fit_counts,
     check_option,
     check_predict_exposure,
     check_weights,
@@ -25,7 +26,7 @@ from zaptree.distributions import DISTRIBUTION_KINDS
 from zaptree.ensemble import _parts
 from zaptree.ensemble._base import BaseForest, score_out_of_bag, shares
 from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonForestRegressor
-from zaptree.ensemble._importance import importance_table
+from zaptree.ensemble._importance import FeatureGroups, importance_table
 from zaptree.ensemble._inputs import Features, TrainingSet
 from zaptree.ensemble._settings import ForestSettings, document_parameters
 
@@ -113,7 +114,6 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        # The multi_output tag stays off: scikit-learn's check of it passes negative counts.
         if hasattr(self.classifier, "__sklearn_tags__"):
             accepted = get_tags(self.classifier).input_tags
             tags.input_tags.allow_nan, tags.input_tags.sparse = accepted.allow_nan, accepted.sparse
@@ -180,9 +180,7 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
         exposure: ArrayLike | None,
     ) -> _parts.CheckedData:
         features = Features(self, X, reset=True)
-        counts = check_counts(y, features.n_rows)
-        if counts.size == features.n_rows:
-            counts = column_or_1d(counts, warn=True)  # as scikit-learn's forests do
+        counts = check_fit_counts(y, features.n_rows)
         weights = check_weights(sample_weight, features.n_rows)
         training = TrainingSet(features, weights, groups)
         return _parts.CheckedData(training, counts, weights, check_exposure(exposure, len(counts)))
@@ -308,7 +306,7 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
         self,
         X: MatrixLike,
         y: ArrayLike,
-        feature_groups: Mapping[Hashable, Sequence[int | str]] | None = None,
+        feature_groups: FeatureGroups | None = None,
     ) -> pd.DataFrame:
         """Measure the rise in each tree's out-of-bag loss when a feature is permuted.
 
@@ -330,8 +328,17 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
         """
         parts = self._fitted_parts()
         features = Features(self, X, reset=False)
-        table = importance_table(parts, features, check_counts(y, features.n_rows), feature_groups)
-        return table if self.n_outputs_ > 1 else table.drop(columns="output")
+        columns = check_counts(y, features.n_rows).reshape(features.n_rows, -1).T
+        if len(columns) != len(parts):
+            raise ValueError(f"oob_importance needs the {len(parts)} columns of y given to fit.")
+        tables = [
+            importance_table({"zero": zero, "count": count}, features, column, feature_groups)
+            for (zero, count), column in zip(parts, columns, strict=True)
+        ]
+        if len(tables) == 1:
+            return tables[0]
+        table = pd.concat(tables, keys=range(len(tables)), names=["output", None])
+        return table.reset_index(level="output").reset_index(drop=True)
 
 
 def _continue(fitted: Any, fresh: Any) -> Any:

@@ -18,37 +18,23 @@ FeatureGroups = Mapping[Hashable, Sequence[int | str]]
 
 
 def importance_table(
-    parts: list[tuple[Any, BaseForest]],
-    features: Features,
-    counts: Floats,
-    feature_groups: FeatureGroups | None,
+    parts: Mapping[str, Any], features: Features, y: np.ndarray, groups: FeatureGroups | None
 ) -> pd.DataFrame:
-    """Return the importance of each feature or group, for each (classifier, regressor) output."""
-    names, group_of_feature = _number_groups(features, feature_groups)
-    columns = counts.reshape(features.n_rows, -1).T
+    """Return the importances in each of the named forests. The first was fitted on y."""
+    first = next(iter(parts.values()))
+    if not isinstance(first, BaseForest):
+        raise ValueError(
+            f"oob_importance needs zaptree's own classifier, not {type(first).__name__}. "
+            "sklearn.inspection.permutation_importance works with any."
+        )
+    if features.n_rows != len(y) or not np.array_equal(y > 0, first.target_.values > 0):
+        raise ValueError("oob_importance needs the X and y given to fit, in the same order.")
+    names, group_of_feature = _number_groups(features, groups)
     tables = []
-    for index, (classifier, regressor) in enumerate(parts):
-        if not isinstance(classifier, BaseForest):
-            raise ValueError(
-                f"oob_importance needs zaptree's own classifier, not {type(classifier).__name__}. "
-                "sklearn.inspection.permutation_importance works with any."
-            )
-        was_positive = classifier.target_.values > 0
-        if len(columns) != len(parts) or not np.array_equal(columns[index] > 0, was_positive):
-            raise ValueError("oob_importance needs the X and y given to fit, in the same order.")
-        for part, forest in [("zero", classifier), ("count", regressor)]:
-            mean, error = _permute(forest, features, group_of_feature, len(names))
-            tables.append(
-                pd.DataFrame(
-                    {
-                        "output": index,
-                        "feature": names,
-                        "part": part,
-                        "importance": mean,
-                        "standard_error": error,
-                    }
-                )
-            )
+    for part, forest in parts.items():
+        mean, error = _permute(forest, features, group_of_feature, len(names))
+        columns = {"feature": names, "part": part, "importance": mean, "standard_error": error}
+        tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
 
 

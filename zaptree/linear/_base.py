@@ -19,8 +19,8 @@ from zaptree._regressor import CountRegressorMixin
 from zaptree._typing import Floats, Ints, MatrixLike
 from zaptree._validation import (
     MAX_COUNT,
-    check_counts,
     check_exposure,
+    check_fit_counts,
     check_predict_exposure,
     check_weights,
     refuse_text,
@@ -54,7 +54,6 @@ class LinearCountModel(CountRegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.target_tags.multi_output = True
         return tags
 
     def _check_fit_inputs(
@@ -67,7 +66,7 @@ class LinearCountModel(CountRegressorMixin, BaseEstimator):
         check_scalar(self.fit_intercept, "fit_intercept", (bool, np.bool_))
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         X = self._check_matrix(X, reset=True)
-        counts = check_counts(y, X.shape[0])
+        counts = check_fit_counts(y, X.shape[0])
         self._y_is_vector, self._has_exposure = counts.ndim == 1, exposure is not None
         return X, _outputs(counts, sample_weight, check_exposure(exposure, len(counts)))
 

@@ -16,8 +16,8 @@ from zaptree._indexed import IndexedMatrix
 from zaptree._regressor import CountRegressorMixin
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
-    check_counts,
     check_exposure,
+    check_fit_counts,
     check_option,
     check_predict_exposure,
     check_weights,
@@ -153,7 +153,7 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
         plan = check_plan(self)
         load_keras()
         X = self._check_features(X, reset=True)
-        y = check_counts(y, len(X))
+        y = check_fit_counts(y, len(X))
         weights = check_weights(sample_weight, len(X))
         exposure = check_exposure(exposure, len(X))
         groups = group_codes(groups, len(X))
@@ -182,7 +182,7 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
         self.history_, self.best_epoch_ = fit.history, fit.best_epoch
         self.n_iter_ = len(fit.history["loss"])
         self.l1_, self.l2_, self.dropout_ = settings.l1, settings.l2, settings.dropout
-        self.n_outputs_, self._y_ndim = counts.shape[1], y.ndim
+        self.n_outputs_ = counts.shape[1]
         self._hurdle, self._has_exposure = plan.hurdle, exposure is not None
         self._fit_shapes(counts[used], np.exp(fit.held_out_log_rates), weights[used])
         return self
@@ -235,7 +235,6 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.target_tags.multi_output = True
         return tags
 
     def _check_features(self, X: MatrixLike, *, reset: bool) -> np.ndarray:
@@ -274,7 +273,7 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
         return self._like_y(zero_proba), self._like_y(positive_mean)
 
     def _like_y(self, table: Floats) -> Floats:
-        return table[:, 0] if self._y_ndim == 1 else table
+        return table[:, 0] if self.n_outputs_ == 1 else table
 
 
 def _log_exposure(exposure: Floats | None, n_rows: int) -> Floats:

@@ -1,0 +1,3 @@
+from zaptree._core.criterion import Criterion
+
+class SquaredErrorCriterion(Criterion): ...
