@@ -1,0 +1,159 @@
+"""From a model's objects to JSON and a list of arrays, and back.
+
+None, booleans, finite numbers, text and lists are JSON's own. Anything else is one of
+    {"array": number}                   a member of the archive
+    {"type": name, "fields": {...}}     an object with a listed codec
+    {"same_as": id}                     an earlier array or object, which has this "id"
+"""
+
+import inspect
+import math
+from collections import OrderedDict, defaultdict
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import get_scorer
+from sklearn.utils import Bunch
+
+from zaptree._core.tree import Tree
+from zaptree.persistence._archive import Archive, Refusal
+from zaptree.persistence._migrations import migrate
+from zaptree.persistence._own import OWN
+from zaptree.persistence._sklearn import SKLEARN
+from zaptree.persistence._values import VALUES
+
+CODECS = VALUES | OWN | SKLEARN
+MAX_DEPTH = 50
+# The types that are not found by their exact class. The first match counts.
+FAMILIES: dict[str, Any] = {
+    "object array": np.ndarray,
+    "scalar": np.generic,
+    "dtype": np.dtype,
+    "path": PurePath,
+    "Index": pd.Index,
+    "sklearn.scorer": type(get_scorer("r2")),
+}
+PLAIN_DICTS = (dict, OrderedDict, defaultdict, Bunch)
+BY_CLASS_NAME = {
+    codec.location.partition(":")[2]: name for name, codec in CODECS.items() if name not in FAMILIES
+}
+
+
+def listed_name(value: Any) -> str | None:
+    """Return the name of the value's codec. A subclass has none: its behaviour would be lost."""
+    if type(value) in PLAIN_DICTS:
+        return "dict"
+    if type(value) is list:
+        return "trees" if set(map(type, value)) == {Tree} else None
+    if isinstance(value, np.ma.MaskedArray | pd.MultiIndex):
+        return None
+    for name, family in FAMILIES.items():
+        if isinstance(value, family):
+            return name
+    subject = value if inspect.isfunction(value) else type(value)
+    found = BY_CLASS_NAME.get(subject.__name__)
+    return found if found and CODECS[found].resolve() is subject else None
+
+
+class Encoder:
+    """Gathers the arrays while it describes a model."""
+
+    def __init__(self) -> None:
+        self.arrays: list[np.ndarray] = []
+        self._seen: dict[int, tuple[int, Any]] = {}  # holds each object, so no id is used again
+
+    def encode(self, value: Any, place: tuple[str, ...] = ("model",), share: bool = True) -> Any:
+        """Return the value as JSON data. `place` is the way to it, for messages."""
+        if value is None or type(value) in (bool, int, str):
+            return value
+        if type(value) is float and math.isfinite(value):
+            return value
+        if len(place) > MAX_DEPTH:
+            raise Refusal(f"{''.join(place[:6])}… holds itself, or is over {MAX_DEPTH} levels deep")
+        if share and id(value) in self._seen:
+            return {"same_as": self._seen[id(value)][0]}
+        name = listed_name(value)
+        if name is None and type(value) in (list, range):
+            return [self.encode(item, (*place, f"[{i}]"), share) for i, item in enumerate(value)]
+        if name is None:
+            raise Refusal(_why_not(value, "".join(place)))
+        if name == "object array" and not value.dtype.hasobject:
+            node: dict[str, Any] = {"array": len(self.arrays)}
+            self.arrays.append(value)
+        else:
+            node = {"type": name, "fields": self._fields(name, value, place, share)}
+        if share and CODECS[name].has_identity:
+            node["id"] = len(self._seen)
+            self._seen[id(value)] = node["id"], value
+        return node
+
+    def _fields(self, name: str, value: Any, place: tuple[str, ...], share: bool) -> Any:
+        codec = CODECS[name]
+        try:
+            fields = codec.dump(value)
+        except ValueError as error:
+            raise Refusal(f"{''.join(place)} cannot be stored, because {error}") from None
+        encoded = {}
+        for key, item in fields.items():
+            if (name, key) in (("dict", "values"), ("tuple", "items")):  # named as users index them
+                pairs = zip(fields.get("keys", range(len(item))), item, strict=True)
+                encoded[key] = [self.encode(v, (*place, f"[{k!r}]"), share) for k, v in pairs]
+            else:
+                is_shared = share and key not in codec.copied
+                encoded[key] = self.encode(item, (*place, f".{key}"), is_shared)
+        return encoded
+
+
+def _why_not(value: Any, place: str) -> str:
+    kind = f"of the class {type(value).__module__}.{type(value).__qualname__}"
+    if inspect.isroutine(value) or inspect.isclass(value):
+        kind = f"the {'class' if inspect.isclass(value) else 'function'} {value.__qualname__}"
+    if hasattr(value, "best_estimator_"):
+        advice = "Save its best_estimator_"
+    elif hasattr(value, "fit"):
+        advice = "Use a listed estimator, or keep this model with pickle"
+    else:
+        advice = "If only fitting needs it, replace it with set_params before saving"
+    return f"{place} is {kind}, which a model file cannot hold. {advice}"
+
+
+class Decoder:
+    """Builds what an `Encoder` described."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._built: dict[int, Any] = {}
+
+    def decode(self, node: Any, share: bool = True) -> Any:
+        if isinstance(node, list):
+            return [self.decode(item, share) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "same_as" in node:
+            if not share or node["same_as"] not in self._built:
+                raise Refusal("it is damaged: it refers to an object that is not at hand")
+            return self._built[node["same_as"]]
+        if "array" in node:
+            value, has_identity = self._archive.array(node["array"]), True
+        else:
+            value, has_identity = self._build(node, share), CODECS[node["type"]].has_identity
+        if has_identity and "id" in node:
+            self._built[node["id"]] = value
+        return value
+
+    def _build(self, node: dict[str, Any], share: bool) -> Any:
+        name = node["type"]
+        if name not in CODECS:
+            raise Refusal(
+                f"it holds a {str(name)[:60]!r}, which this zaptree does not list. A newer one "
+                "wrote it, or it is damaged"
+            )
+        codec = CODECS[name]
+        fields = {
+            key: self.decode(item, share and key not in codec.copied)
+            for key, item in node["fields"].items()
+        }
+        migrate(name, fields, self._archive.header["format_version"])
+        return codec.build(codec.resolve(), fields)

@@ -1,0 +1,112 @@
+"""Codecs for zaptree's classes.
+
+The keys are the names in files, and never change. When a class moves or is renamed, only its
+location does. When its attributes change, see `_migrations`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from zaptree._core.tree import NODE, Tree
+from zaptree.persistence._codec import Codec, Fields, as_list, call, function, named, restore
+from zaptree.persistence._values import mapping
+
+# These are stored as all their attributes.
+PLAIN_CLASSES = {
+    "BinaryForestClassifier": "zaptree.ensemble:BinaryForestClassifier",
+    "HurdleForestRegressor": "zaptree.ensemble:HurdleForestRegressor",
+    "HurdleForestRegressorCV": "zaptree.ensemble:HurdleForestRegressorCV",
+    "SquaredErrorForestRegressor": "zaptree.ensemble:SquaredErrorForestRegressor",
+    "TruncatedPoissonForestRegressor": "zaptree.ensemble:TruncatedPoissonForestRegressor",
+    "HurdleGLMRegressor": "zaptree.linear:HurdleGLMRegressor",
+    "PoissonElasticNetCV": "zaptree.linear:PoissonElasticNetCV",
+    "PoissonRidge": "zaptree.linear:PoissonRidge",
+    "PoissonRidgeCV": "zaptree.linear:PoissonRidgeCV",
+    "PoissonMLPRegressor": "zaptree.neural:PoissonMLPRegressor",
+    "BlendRegressor": "zaptree.genomics:BlendRegressor",
+    "GBLUPRegressor": "zaptree.genomics:GBLUPRegressor",
+    "GenomicDesign": "zaptree.genomics:GenomicDesign",
+    "EnvironmentMeanRegressor": "zaptree.model_selection:EnvironmentMeanRegressor",
+    "LineMeanRegressor": "zaptree.model_selection:LineMeanRegressor",
+    "CV0": "zaptree.model_selection:CV0",
+    "CV1": "zaptree.model_selection:CV1",
+    "CV2": "zaptree.model_selection:CV2",
+    "CountScorer": "zaptree.metrics:CountScorer",
+    "HurdleShape": "zaptree.distributions:HurdleShape",
+    "MeanShape": "zaptree.distributions:MeanShape",
+    "CellData": "zaptree.genomics._reml:CellData",
+    "KinshipPanel": "zaptree.genomics._panel:KinshipPanel",
+    "LineKernels": "zaptree.genomics._kernels:LineKernels",
+    "MarkerPanel": "zaptree.genomics._panel:MarkerPanel",
+    "RecordEncoder": "zaptree.genomics._predictors:RecordEncoder",
+    "VanRaden": "zaptree.genomics._kinship:VanRaden",
+}
+METRICS = (
+    "crps",
+    "interval_coverage",
+    "log_score",
+    "maape",
+    "pearson",
+    "spearman",
+    "top_k_overlap",
+)
+
+
+def _dump_trees(trees: list[Tree]) -> Fields:
+    """Join a forest's trees, because an archive pays for each member."""
+    return {
+        # Joining bytes is many times faster than NumPy's concatenation, which goes field by field.
+        "nodes": np.frombuffer(b"".join(tree.nodes.data for tree in trees), NODE),
+        "bags": np.concatenate([tree.bag for tree in trees]),
+        "sizes": np.array([(len(t.nodes), len(t.bag), t.n_features) for t in trees], np.int64),
+    }
+
+
+def _build_trees(_: Any, fields: Fields) -> list[Tree]:
+    nodes, bags, sizes = fields["nodes"], fields["bags"], fields["sizes"]
+    trees, node, byte = [], 0, 0
+    for row in sizes:
+        n_nodes, n_bytes, n_features = row.tolist()
+        if not (0 < n_nodes <= len(nodes) - node and 0 <= n_bytes <= len(bags) - byte):
+            raise ValueError("a tree lies outside its forest's arrays")
+        trees.append(Tree(nodes[node : node + n_nodes], bags[byte : byte + n_bytes], n_features))
+        node, byte = node + n_nodes, byte + n_bytes
+    if not trees or (node, byte) != (len(nodes), len(bags)):
+        raise ValueError("a forest's trees do not fill its arrays")
+    return trees
+
+
+def _build_target(cls: Any, fields: Fields) -> Any:
+    if fields["values"].shape != fields["weights"].shape:  # compiled code reads them side by side
+        raise ValueError("a forest's target and weights differ in length")
+    return cls(**fields)
+
+
+def _dump_indexed(matrix: Any) -> Fields:
+    tables, rows = zip(*matrix.blocks, strict=True)
+    return {"tables": list(tables), "rows": list(rows)}
+
+
+def _build_indexed(cls: Any, fields: Fields) -> Any:
+    return cls(zip(as_list(fields["tables"]), as_list(fields["rows"]), strict=True))
+
+
+GENOTYPE_FIELDS = ("values", "lines", "ploidy", "marker_map", "report")
+
+OWN = {
+    **{name: Codec(location, vars, restore) for name, location in PLAIN_CLASSES.items()},
+    **{name: function(f"zaptree.metrics:{name}") for name in METRICS},
+    "trees": Codec("builtins:list", _dump_trees, _build_trees, ("nodes", "bags", "sizes")),
+    "Target": Codec("zaptree.ensemble._base:Target", named("values", "weights"), _build_target),
+    "ExposureLaw": Codec("zaptree.ensemble._exposure:ExposureLaw", lambda law: law._asdict(), call),
+    "Cells": Codec("zaptree.genomics._covariance:Cells", named("line", "env", "weight"), call),
+    "Report": mapping("zaptree.genomics:Report"),
+    "IndexedMatrix": Codec("zaptree:IndexedMatrix", _dump_indexed, _build_indexed, ("rows",)),
+    "Genotypes": Codec(
+        "zaptree.genomics:Genotypes",
+        named(*GENOTYPE_FIELDS),
+        lambda cls, fields: cls(markers=fields["marker_map"].index, **fields),
+        GENOTYPE_FIELDS,
+    ),
+}
