@@ -1,5 +1,6 @@
 """Compile the Cython modules. All other metadata is in pyproject.toml."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -36,5 +37,6 @@ setup(
         compiler_directives=DIRECTIVES,
         build_dir="build",
         shared_utility_qualified_name=SHARED,
-    )
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
 )

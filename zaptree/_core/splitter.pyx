@@ -15,7 +15,7 @@ from zaptree._core.node cimport count_bins
 cdef double CUT_COST = 0.7  # of one cut at one node
 cdef double CUT_ROW_COST = 0.008  # of one cut and one row
 cdef double COLUMN_ROW_COST = 7  # of one sampled column and one row
-cdef double CUT_SEARCH_COST = 300  # of passing over unsampled cuts, per feature for each one sampled
+cdef double CUT_SEARCH_COST = 300  # of passing over unsampled cuts, per feature to one sampled
 cdef double CUT_SETUP_ROW_COST = 40
 cdef double SORT_ROW_COST = 55  # of one row in LANES columns
 cdef double HISTOGRAM_ROW_COST = 3
