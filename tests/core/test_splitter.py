@@ -38,7 +38,7 @@ def worth_of(left, y, weights, worth):
 
 def best_worth(X, y, weights, worth, min_leaf):
     partitions = {}
-    for column in X.T:
+    for column in {column.tobytes(): column for column in X.T}.values():
         missing = np.isnan(column)
         for value in np.unique(column[~missing]):
             for left in (column <= value, (column <= value) | missing):
@@ -213,3 +213,17 @@ def test_search_goes_on_past_constant_features(max_features):
     X[:25, 123] = 1
     forest = BinaryForestClassifier(20, max_features=max_features, random_state=0).fit(X, X[:, 123])
     assert {tree.nodes["feature"][0] for tree in forest.trees_} == {123}
+
+
+@pytest.mark.usefixtures("each_kernel")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_small_sample_of_markers_gets_its_best_split(seed):
+    """All 2,400 columns are copies of four, so a sample of 60 or 300 holds each of them."""
+    rng = np.random.default_rng(seed)
+    originals = rng.binomial([1, 2, 2, 4], 0.4, (rng.integers(40, 300), 4)).astype(np.float32)
+    originals[rng.uniform(size=originals.shape) < 0.1 * (seed % 2)] = np.nan
+    X = originals[:, rng.integers(4, size=2400)]
+    y, weights = 1.0 + rng.poisson(3, len(X)), draw_weights(rng, len(X))
+    settings = ONE_TREE | {"max_features": [60, 300][seed // 3], "max_depth": 4}
+    model = TruncatedPoissonForestRegressor(**settings).fit(X, y, weights)
+    assert_best_splits(model, X, y, weights, poisson_worth, 4)

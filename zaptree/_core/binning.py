@@ -35,6 +35,7 @@ class BinnedTable(NamedTuple):
     has_missing: np.ndarray  # (n_columns,)
     is_marker: np.ndarray  # (n_columns,)
     strips: np.ndarray  # (n_strips, 3), as `pack_cuts` describes
+    first_strip: np.ndarray  # where each run of STRIP_WIDTH columns starts in `strips`
     planes: np.ndarray  # uint8 (n_planes, n_rows, PLANE_BYTES)
 
 
@@ -90,6 +91,7 @@ def _bin_table(table: Any, used: Bools, max_bins: int, n_threads: int) -> Binned
     n_bins, lower, upper, has_missing = map(np.concatenate, zip(*tiles, strict=True))
     first_bin = np.concatenate([[0], np.cumsum(n_bins)]).astype(np.intp)
     is_marker, strips = _choose_strips(n_bins, has_missing)
+    first_strip = np.searchsorted(strips[:, 0], np.arange(0, n_columns + STRIP_WIDTH, STRIP_WIDTH))
     n_planes = -(-len(strips) // STRIPS_PER_PLANE)
     planes = aligned_zeros(n_planes * n_rows * PLANE_BYTES).reshape(n_planes, n_rows, PLANE_BYTES)
     map_threads(
@@ -97,7 +99,9 @@ def _bin_table(table: Any, used: Bools, max_bins: int, n_threads: int) -> Binned
         range(n_planes),
         n_threads,
     )
-    return BinnedTable(bins, first_bin, lower, upper, has_missing, is_marker, strips, planes)
+    return BinnedTable(
+        bins, first_bin, lower, upper, has_missing, is_marker, strips, first_strip, planes
+    )
 
 
 def _bin_tile(tile: np.ndarray, max_bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

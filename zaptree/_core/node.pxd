@@ -10,7 +10,9 @@ cdef struct Block:  # a BinnedBlock
     const float* lower
     const float* upper
     const uint8_t* has_missing
+    const uint8_t* is_marker
     const int32_t* strips
+    const Py_ssize_t* first_strip
     const Plane* planes
     const int32_t* rows
     Py_ssize_t n_rows

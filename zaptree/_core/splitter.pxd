@@ -22,10 +22,12 @@ cdef class Splitter:
     cdef Block* blocks
     cdef int n_blocks
     cdef const int32_t[::1] non_markers
-    cdef double min_records_for_cuts    # in smaller nodes, markers are scanned as columns
+    cdef bint uses_cuts
+    cdef double min_records_for_all_cuts    # smaller nodes draw their sample first
     cdef Record* spare
     cdef uint8_t* split_bins
 
     cdef bint find_split(self) noexcept nogil
     cdef void scan_drawn(self, int32_t n) noexcept nogil
+    cdef void scan_block(self, const Block* block, int32_t* features, int32_t n) noexcept nogil
     cdef Partition partition(self, Record* records) noexcept nogil

@@ -14,9 +14,9 @@ from zaptree._core.node cimport count_bins
 # Rough costs in CPU cycles, which decide between the scanners.
 cdef double CUT_COST = 0.7  # of one cut at one node
 cdef double CUT_ROW_COST = 0.008  # of one cut and one row
-cdef double COLUMN_ROW_COST = 7  # of one sampled column and one row
 cdef double CUT_SEARCH_COST = 300  # of passing over unsampled cuts, per feature to one sampled
-cdef double CUT_SETUP_ROW_COST = 40
+cdef double GATHER_ROW_COST = 1.5  # of one sampled marker and one row
+cdef int MIN_GATHERED_MARKERS = 16  # fewer do not repay the cut scanner's set-up
 cdef double SORT_ROW_COST = 55  # of one row in LANES columns
 cdef double HISTOGRAM_ROW_COST = 3
 cdef double HISTOGRAM_BIN_COST = 4
@@ -63,6 +63,8 @@ cdef class Splitter:
             view.upper = <const float*>address(table.upper, np.float32)
             view.has_missing = <const uint8_t*>address(table.has_missing, np.bool_)
             view.strips = <const int32_t*>address(table.strips, np.int32)
+            view.first_strip = <const Py_ssize_t*>address(table.first_strip, np.intp)
+            view.is_marker = <const uint8_t*>address(table.is_marker, np.bool_)
             view.planes = <const Plane*>address(table.planes, np.uint8)
             view.rows = <const int32_t*>address(rows, np.int32)
             view.n_rows, view.n_columns = table.bins.shape
@@ -74,26 +76,26 @@ cdef class Splitter:
         is_marker = np.concatenate([block.table.is_marker for block in blocks])
         self.non_markers = np.flatnonzero(~is_marker).astype(np.int32)
         n_cuts = STRIP * sum(len(block.table.strips) for block in blocks)
-        saving = (
-            COLUMN_ROW_COST * max_features * is_marker.mean()
-            - CUT_ROW_COST * n_cuts
-            - CUT_SETUP_ROW_COST
-        )
+        n_sampled_markers = max_features * is_marker.mean()
+        saving = GATHER_ROW_COST * n_sampled_markers - CUT_ROW_COST * n_cuts
         overhead = CUT_COST * n_cuts + CUT_SEARCH_COST * n_features / max_features
-        self.min_records_for_cuts = overhead / saving if saving > 0 else INFINITY
+        self.uses_cuts = n_sampled_markers >= MIN_GATHERED_MARKERS
+        self.min_records_for_all_cuts = (
+            overhead / saving if self.uses_cuts and saving > 0 else INFINITY
+        )
 
         self.sampler = FeatureSampler(n_features, max_features)
         self.sort_scanner = SortScanner(self.node)
         self.histogram_scanner = HistogramScanner(self.node)
-        if saving > 0:
+        if self.uses_cuts:
             self.cut_scanner = CutScanner(self.node, self.sampler, min(max_records, max_rows))
 
     cdef bint find_split(self) noexcept nogil:
         """Leave the current node's split in `node.best`, and tell whether there is one."""
-        cdef bint use_cuts = self.node.n_records >= self.min_records_for_cuts
+        cdef bint all_cuts = self.node.n_records >= self.min_records_for_all_cuts
         cdef int i
-        self.sampler.start_node(use_cuts)
-        if use_cuts:
+        self.sampler.start_node(all_cuts)
+        if all_cuts:
             self.scan_drawn(
                 self.sampler.draw_from(&self.non_markers[0], self.non_markers.shape[0])
             )
@@ -101,7 +103,7 @@ cdef class Splitter:
                 if self.blocks[i].n_strips:
                     self.node.load_block(&self.blocks[i])
                     if self.node.n_items > 1:
-                        self.cut_scanner.scan()
+                        self.cut_scanner.scan_all()
         else:
             self.scan_drawn(self.sampler.draw(self.sampler.max_features))
         # As in scikit-learn, the search goes past max_features until it has a valid split.
@@ -110,7 +112,7 @@ cdef class Splitter:
         return self.node.best.feature >= 0
 
     cdef void scan_drawn(self, int32_t n) noexcept nogil:
-        cdef const int32_t* features = self.sampler.drawn
+        cdef int32_t* features = self.sampler.drawn
         cdef const Block* block = self.blocks
         cdef int32_t start = 0, end = 0
         while start < n:
@@ -118,13 +120,25 @@ cdef class Splitter:
                 end += 1
             if end > start:
                 self.node.load_block(block)
-            if end > start and self.node.n_items > 1:
-                if prefers_sorting(block, features + start, end - start, self.node.n_items):
-                    self.sort_scanner.scan(features + start, end - start)
-                else:
-                    self.histogram_scanner.scan(features + start, end - start)
+                if self.node.n_items > 1:
+                    self.scan_block(block, features + start, end - start)
             start = end
             block += 1
+
+    cdef void scan_block(self, const Block* block, int32_t* features, int32_t n) noexcept nogil:
+        cdef int32_t i, n_markers = 0
+        if self.uses_cuts and block.n_strips:
+            for i in range(n):  # markers first
+                if block.is_marker[features[i] - block.first_feature]:
+                    features[i], features[n_markers] = features[n_markers], features[i]
+                    n_markers += 1
+            if n_markers >= MIN_GATHERED_MARKERS:
+                self.cut_scanner.scan_sampled(features, n_markers)
+                features, n = features + n_markers, n - n_markers
+        if prefers_sorting(block, features, n, self.node.n_items):
+            self.sort_scanner.scan(features, n)
+        else:
+            self.histogram_scanner.scan(features, n)
 
     cdef Partition partition(self, Record* records) noexcept nogil:
         """Put the left child's records first, in their order, and place the threshold."""

@@ -1,6 +1,11 @@
 from libc.stdint cimport int32_t, uint8_t
 
 
+cdef extern from "<math.h>" nogil:
+    bint isgreater(float, float)
+    bint isunordered(float, float)
+
+
 cdef packed struct Node:
     double threshold    # values up to this go left
     double value        # the mean response
@@ -32,9 +37,9 @@ cdef class Tree:
 
 
 cdef inline int32_t take_step(const Step* step, float value) noexcept nogil:
-    if value != value:
+    if isunordered(value, step.threshold):  # these two share one comparison
         return step.missing
-    return step.left + (value > step.threshold)
+    return step.left + (1 if isgreater(value, step.threshold) else 0)
 
 
 cdef inline bint is_out_of_bag(const uint8_t* bag, Py_ssize_t n_bits, int32_t row) noexcept nogil:
