@@ -16,7 +16,7 @@ from zaptree.plots._style import (
 )
 
 GAP = 0.008  # between chromosomes, as a share of the genome
-LABEL_ROOM = 80  # letters that fit along the axis
+LETTERS_PER_INCH = 12
 
 
 def plot_genome_importance(
@@ -84,10 +84,11 @@ def _lay_out(markers: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
 
 def _name_chromosomes(ax: Axes, chromosomes: pd.DataFrame) -> None:
     """Skip a name that would run into the one before, as those of many small scaffolds do."""
+    room = LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi
     ticks, free_from = {}, -np.inf
     for name, centre in (chromosomes["start"] + chromosomes["length"] / 2).items():
         label = as_label(name, 13)
-        half = (len(label) + 0.5) / LABEL_ROOM / 2
+        half = (len(label) + 0.5) / room / 2
         if centre - half >= free_from:
             ticks[centre], free_from = label, centre + half
     ax.set_xticks(list(ticks), list(ticks.values()), parse_math=False, usetex=False)

@@ -9,7 +9,9 @@ from typing import Any
 
 import pandas as pd
 from matplotlib import style
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from zaptree import plots
 from zaptree.model_selection._evaluate import BASELINES
@@ -40,7 +42,7 @@ class Picture:
     title: str
     caption: str
     source: str
-    wide: bool
+    wide_source: str = ""  # drawn again, for screens with room
 
 
 def environment_pictures(metrics: pd.DataFrame, standings: Standings) -> list[Picture]:
@@ -53,7 +55,7 @@ def environment_pictures(metrics: pd.DataFrame, standings: Standings) -> list[Pi
     defined = set(rows.query("scope == 'environment'").dropna(subset="value")["metric"])
     plot, trait = plots.plot_metric_by_environment, standings.trait
     return [
-        _draw(*words, plot, rows, metric, trait=trait, height=height)
+        Picture(*words, _draw(plot, rows, metric, trait=trait, height=height))
         for metric, words in METRIC_CAPTIONS.items()
         if metric in defined
     ]
@@ -66,69 +68,56 @@ def importance_pictures(importance: pd.DataFrame) -> list[Picture]:
         "count": ("Count part", "What decides how large a count is, when it is not zero."),
     }
     other = ("Whole model", "The model's own measure of importance.")
+    height = 0.7 + 0.2 * min(importance["feature"].nunique(), N_FEATURES)
     return [
-        _draw(
+        Picture(
             *words.get(str(part), other),
-            plots.plot_importance,
-            rows,
-            top=N_FEATURES,
-            height=1.0 + 0.2 * min(len(rows), N_FEATURES),
+            _draw(plots.plot_importance, rows, top=N_FEATURES, height=height),
         )
         for part, rows in importance.groupby("part", sort=False)
     ]
 
 
 def genome_picture(importance: pd.DataFrame, markers: pd.DataFrame) -> Picture:
-    return _draw(
+    return Picture(
         "Markers by position",
-        "A cluster of high markers points to a region that matters. This is no significance test.",
-        plots.plot_genome_importance,
-        importance,
-        markers,
-        wide=True,
+        "A cluster of peaks points to a region that matters. This is no significance test.",
+        _draw(plots.plot_genome_importance, importance, markers),
+        _draw(plots.plot_genome_importance, importance, markers, width=2.8 * WIDTH),
     )
 
 
 def calibration_pictures(predictions: pd.DataFrame) -> list[Picture]:
     """Check one model's held-out predictions of one trait, and its distributions if it has any."""
     observed = predictions["observed"]
-    pictures = [
-        _draw(
-            "Predicted and observed",
-            "Each dot is a record. The orange means belong on the dashed line.",
-            plots.plot_observed_vs_predicted,
-            observed,
-            predictions["predicted"],
-        )
-    ]
+    means = Picture(
+        "Predicted and observed",
+        "Each dot is a record. The orange means belong on the dashed line.",
+        _draw(plots.plot_observed_vs_predicted, observed, predictions["predicted"]),
+    )
     if predictions["p_zero"].isna().any():
-        return pictures
+        return [means]
     return [
-        *pictures,
-        _draw(
+        means,
+        Picture(
             "Chance of a zero",
             "Points above the dashed line mean more zeros than predicted.",
-            plots.plot_zero_calibration,
-            observed,
-            predictions["p_zero"],
+            _draw(plots.plot_zero_calibration, observed, predictions["p_zero"]),
         ),
     ]
 
 
 def _draw(
-    title: str,
-    caption: str,
-    plot: Callable,
-    *arguments: Any,
-    height: float = 3.1,
-    wide: bool = False,
-    **options: Any,
-) -> Picture:
+    plot: Callable, *arguments: Any, width: float = WIDTH, height: float = 3.1, **options: Any
+) -> str:
+    """Return a figure as a data URL. As an image, an SVG can neither run nor load anything."""
     with style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=(WIDTH * (2.6 if wide else 1), height), layout="constrained")
+        figure = Figure(figsize=(width, height))
+        FigureCanvasSVG(figure)
         plot(*arguments, **options, ax=figure.subplots())
+        # A figure that keeps a layout engine is drawn twice over when it is saved.
+        TightLayoutEngine(pad=0.5).execute(figure)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-    source = f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
-    return Picture(title, caption, source, wide)
+    return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"

@@ -93,6 +93,7 @@ def _trait(
     return {
         "name": name,
         "answer": verdict(standings),
+        "beats_chance": standings.beats_chance,
         "data": _describe(pd.to_numeric(trial.phenotypes[name]).dropna(), len(trial.phenotypes)),
         "models": standings.table.join(pooled).reset_index().to_dict("records"),
         "misses_level": pooled["mse"][standings.best] > pooled["mse"][list(BASELINES)].min(),

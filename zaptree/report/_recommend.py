@@ -35,6 +35,10 @@ class Standings:
         return next(model for model in self.table.index if model in BASELINES)
 
     @property
+    def beats_chance(self) -> bool:
+        return bool(self.table["beaten"]["environment-mean"])
+
+    @property
     def beats_baselines(self) -> bool:
         return bool(self.table.loc[list(BASELINES), "beaten"].all())
 
@@ -140,7 +144,7 @@ def _summary(standings: Standings) -> str:
             f"For {trait}, {best} {does}, ahead of {second} ({against(second)}), but one fold "
             "cannot tell a lead from noise."
         )
-    if not table["beaten"]["environment-mean"]:
+    if not standings.beats_chance:
         return (
             f"For {trait}, no model beats the baselines beyond noise: {best} {does} "
             f"({against('environment-mean')} with all lines alike), but that could be chance, so "
@@ -162,6 +166,6 @@ def _summary(standings: Standings) -> str:
             f"({against(second)}) is beyond noise."
         )
     return (
-        f"For {trait}, use {best}: it {does} and clearly beats the baselines, though its lead "
+        f"For {trait}, use {best}: it {does} and beats the baselines, though its lead "
         f"over {second} ({against(second)}) is within noise."
     )

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from zaptree.model_selection import Evaluation
+from zaptree.model_selection._summaries import fold_metrics
+from zaptree.report import recommend
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def evaluation(signals, *, n_folds=5, n_lines=100, repeats=1, edit=None):
+    """Each model predicts its signal times the truth, plus noise. None predicts a constant."""
+    rng = np.random.default_rng(0)
+    env, fold, _ = np.indices((2, n_folds, n_lines)).reshape(3, -1)
+    observed = rng.poisson(5, len(env)).astype(float)
+    signals = {"environment-mean": None, "line-mean": None} | signals
+    records = pd.DataFrame({"env": env.astype(str), "fold": fold, "observed": observed})
+    once = pd.concat(
+        records.reset_index(names="record").assign(
+            model=model,
+            predicted=5.0
+            if signal is None
+            else 5 + signal * (observed - 5) + rng.normal(0, 1, len(env)),
+        )
+        for model, signal in signals.items()
+    ).assign(trait="rust", log_score=np.nan)
+    once = edit(once) if edit else once
+    predictions = pd.concat(
+        [once.assign(fold=once["fold"] + n * n_folds) for n in range(repeats)], ignore_index=True
+    )
+    unused = pd.DataFrame()
+    return Evaluation(predictions, unused, fold_metrics(predictions), unused, unused)
+
+
+def answer(*arguments, **options):
+    (row,) = recommend(evaluation(*arguments, **options)).itertuples()
+    return row
+
+
+def test_a_clear_lead_agrees_with_scipy():
+    result = evaluation({"weak": 0.2, "strong": 1})
+    scores = (
+        result.predictions.query("model in ['weak', 'strong']")
+        .groupby(["model", "fold", "env"])
+        .apply(lambda rows: stats.spearmanr(rows["observed"], rows["predicted"]).statistic)
+        .groupby(["model", "fold"])
+        .mean()
+    )
+    (row,) = recommend(result).itertuples()
+    assert (row.trait, row.model, row.runner_up, row.metric) == (
+        "rust",
+        "strong",
+        "weak",
+        "spearman",
+    )
+    assert row.value == pytest.approx(scores["strong"].mean())
+    assert row.lead == pytest.approx((scores["strong"] - scores["weak"]).mean())
+    assert row.standard_error == pytest.approx(stats.sem(scores["strong"] - scores["weak"]))
+    assert row.p_value == pytest.approx(stats.ttest_rel(scores["strong"], scores["weak"]).pvalue)
+    assert (row.beyond_noise, row.beats_baselines) == (True, True)
+    assert row.summary.startswith("For rust, use strong")
+    assert row.summary.endswith("is beyond noise.")
+
+
+@pytest.mark.parametrize(
+    ("signals", "models", "beats_baselines", "words"),
+    [
+        ({"a": 0.5, "b": 0.5}, "a b", True, "is within noise"),
+        ({"a": 0.51, "line-mean": 0.5}, "a line-mean", False, "no model beats the baselines"),
+        ({"a": 0.1, "line-mean": 1}, "line-mean", False, "select on the lines' own records"),
+        ({"a": 0, "b": 0, "c": 0}, "a b c environment-mean", False, "do not select"),
+        ({"a": -1}, "environment-mean", False, "do not select"),
+    ],
+)
+def test_doubt_is_said_plainly(signals, models, beats_baselines, words):
+    row = answer(signals)
+    assert row.model in models.split()
+    assert row.beats_baselines == beats_baselines
+    assert words in row.summary
+
+
+def test_one_fold_proves_nothing():
+    row = answer({"a": 1}, n_folds=1)
+    assert (row.model, row.beyond_noise, row.beats_baselines) == ("a", False, False)
+    assert "cannot tell" in row.summary
+
+
+def test_repeats_of_the_same_folds_add_no_certainty():
+    once, often = (answer({"a": 0.5, "b": 0.45}, repeats=repeats) for repeats in (1, 20))
+    assert often.standard_error == pytest.approx(once.standard_error, rel=0.15)
+
+
+def test_a_model_gains_nothing_by_tying_all_lines_of_an_environment():
+    def give_up(table):
+        tied = (table["model"] == "picky") & (table["env"] == "0")
+        return table.assign(predicted=table["predicted"].mask(tied, 0))
+
+    assert answer({"picky": 2, "steady": 0.5}, edit=give_up).model == "steady"
+
+
+def test_an_environment_with_only_zeros_does_not_dilute_accuracy():
+    def no_disease(table):
+        return table.assign(observed=table["observed"].mask(table["env"] == "0", 0))
+
+    assert answer({"a": 2}, edit=no_disease).value > 0.9
+
+
+def test_squared_error_decides_when_no_fold_has_lines_to_rank():
+    row = answer({"a": 1, "b": 0.3}, n_folds=40, n_lines=1)
+    assert (row.model, row.runner_up, row.metric) == ("a", "b", "mse")
+    assert row.lead > 0
+    assert "smallest error" in row.summary
