@@ -297,3 +297,19 @@ def test_progress_is_shown(capsys):
     result = evaluate({}, TRIAL, "trait_1")
     assert "10/10" in capsys.readouterr().err
     assert isinstance(result.importances, pd.DataFrame)
+
+
+def test_rescore_scores_edited_predictions_and_counts_repeats_once():
+    repeated = run({"ridge": Ridge()}, cv=CV1(2, n_repeats=2))
+    assert_frame_equal(repeated.rescore(repeated.predictions).metrics, repeated.metrics)
+
+    ridge = repeated.predictions.query("model == 'ridge'")
+    rounded = ridge.assign(model="rounded", predicted=ridge["predicted"].round())
+    metrics = repeated.rescore(pd.concat([ridge, rounded])).metrics
+    found = metrics.query("model == 'rounded' and scope == 'pooled' and metric == 'mae'")
+    assert found["value"].item() == pytest.approx(
+        (rounded["observed"] - rounded["predicted"]).abs().mean()
+    )
+    alone = repeated.rescore(rounded)
+    assert set(alone.metrics["model"]) == {"rounded"}
+    assert alone.differences.empty

@@ -58,6 +58,14 @@ class Evaluation:
     differences: pd.DataFrame
     importances: pd.DataFrame
 
+    def rescore(self, predictions: pd.DataFrame) -> "Evaluation":
+        """Return the evaluation of an edited copy of `predictions`, without fitting anything.
+
+        The copy may have rounded values, fewer rows or further models. `importances` is kept.
+        """
+        repeats = predictions.groupby(["model", "trait", "record"]).size().mean()
+        return _score(predictions.reset_index(drop=True), self.importances, repeats)
+
 
 def evaluate(
     models: Mapping[str, Any],
@@ -232,15 +240,20 @@ def _assemble(
     )
     trait = responses.columns.get_indexer(pd.Index(predictions["trait"]))
     predictions["observed"] = responses.to_numpy()[record, trait]
-    by_fold = _summaries.fold_metrics(predictions)
 
     keys = _summaries.IMPORTANCE_KEYS
     importances = gather("importances", [*keys, "fold", "importance"])
     importances = importances.groupby([*keys, "fold"], sort=False, as_index=False).mean()
+    importances = _summaries.over_folds(importances, keys, "importance", repeats)
+    return _score(predictions, importances, repeats)
+
+
+def _score(predictions: pd.DataFrame, importances: pd.DataFrame, repeats: float) -> Evaluation:
+    by_fold = _summaries.fold_metrics(predictions)
     return Evaluation(
         predictions,
         _summaries.over_folds(by_fold, _summaries.METRIC_KEYS, "value", repeats),
         by_fold,
         _summaries.paired_differences(by_fold, repeats),
-        _summaries.over_folds(importances, keys, "importance", repeats),
+        importances,
     )

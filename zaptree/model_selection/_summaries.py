@@ -70,6 +70,9 @@ def paired_differences(by_fold: pd.DataFrame, repeats: float) -> pd.DataFrame:
     keys = ["trait", "scope", "metric", "fold"]
     overall = by_fold[by_fold["scope"] != "environment"]
     models = dict(list(overall.groupby("model", sort=False)))
+    if len(models) < 2:
+        columns = [*DIFFERENCE_KEYS, "difference", "standard_error", "n_folds", "p_value"]
+        return pd.DataFrame(columns=columns)
     pairs = pd.concat(
         models[model]
         .merge(models[other], on=keys, suffixes=("", "_other"))
