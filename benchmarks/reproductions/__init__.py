@@ -1,0 +1,1 @@
+"""The two papers' studies, and one that goes past them (docs/reproductions.md)."""

@@ -1,0 +1,110 @@
+"""Past the papers: fixed zaptree models against their best figures, and against peers."""
+
+import argparse
+import warnings
+from typing import Any
+
+import pandas as pd
+from scipy.stats import poisson
+from sklearn.ensemble import RandomForestRegressor
+
+from benchmarks.reproductions import study
+from zaptree import HurdleForestRegressor
+from zaptree.genomics import BlendRegressor, GBLUPRegressor
+from zaptree.model_selection import CV1, CV2
+
+# Fixed before they were first run: the median rule for MAE, and the blend for MSE.
+CHALLENGERS = {"median rule": HurdleForestRegressor(prediction="median"), "blend": BlendRegressor()}
+N_FOLD_SEEDS = 3
+N_TREES = 50  # in every forest of the table of peers, as scikit-learn's is slow
+SCHEMES = {"CV2": CV2, "CV1": CV1}
+PEERS = ["LightGBM", "scikit-learn"]
+
+
+def against_papers(data: study.DataSet, args: argparse.Namespace) -> None:
+    """Score the challengers by the papers' protocol, with several seeds for the folds."""
+    output = study.Output(data, args, f"Folds by record, with {N_FOLD_SEEDS} seeds.")
+    seeds = range(args.seed, args.seed + N_FOLD_SEEDS)
+    folds = [
+        fold
+        for seed in seeds
+        for fold in study.record_folds(args, seed).split(data.trial.phenotypes)
+    ]
+    result = study.cross_validate(CHALLENGERS, data, args, cv=folds)
+    chosen = "scope == 'pooled' and metric in ['mae', 'mse', 'spearman']"
+    output.csv("metrics", result.fold_metrics)
+    output.table("Each trait", study.with_errors(result.metrics.query(chosen), ["trait", "model"]))
+    by_fold = result.fold_metrics.query(chosen)
+    by_fold = by_fold.assign(seed=args.seed + (by_fold["fold"] - 1) // study.n_folds(args))
+    by_seed = by_fold.pivot_table(
+        "value", ["model", "metric", "trait"], "seed", margins=True, margins_name="mean"
+    )
+    output.table("Each seed", by_seed.iloc[:-1].reset_index(), show=False)
+    over_traits = by_fold.pivot_table("value", "model", "metric", sort=False)
+    output.table("Averaged over traits", over_traits.reset_index())
+
+
+def make_rivals() -> dict[str, Any]:
+    """Return the table's models. None is tuned, and the forests have the same settings."""
+    from lightgbm import LGBMRegressor
+
+    return {
+        "GBLUP": GBLUPRegressor(),
+        "blend": BlendRegressor(forest=HurdleForestRegressor(N_TREES)),
+        "hurdle forest": HurdleForestRegressor(N_TREES),
+        "median rule": HurdleForestRegressor(N_TREES, prediction="median"),
+        "LightGBM": LGBMRegressor(
+            objective="poisson",
+            n_estimators=200,
+            learning_rate=0.03,
+            num_leaves=15,
+            colsample_bytree=1 / 3,
+            n_jobs=1,
+            verbose=-1,
+        ),
+        "scikit-learn": RandomForestRegressor(
+            N_TREES, criterion="poisson", max_features=1 / 3, min_samples_leaf=5
+        ),
+    }
+
+
+def with_poisson_laws(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Give the peers, which predict only a mean, the Poisson law that their loss assumes."""
+    peers = predictions[predictions["model"].isin(PEERS)]
+    law = poisson(peers["predicted"])
+    lower, upper = law.interval(0.9)
+    scored = peers.assign(lower=lower, upper=upper, log_score=-law.logpmf(peers["observed"]))
+    return pd.concat([predictions.drop(peers.index), scored]).sort_index()
+
+
+def against_peers(data: study.DataSet, args: argparse.Namespace) -> None:
+    """Score every rival on the same folds, for known and for untested lines."""
+    output = study.Output(data, args, f"Every forest has {N_TREES} trees.")
+    metrics, differences = [], []
+    for scheme, splitter in SCHEMES.items():
+        cv = splitter(study.n_folds(args), random_state=args.seed)
+        result = study.cross_validate(make_rivals(), data, args, cv=cv)
+        result = result.rescore(with_poisson_laws(result.predictions))
+        metrics.append(result.metrics.assign(scheme=scheme))
+        differences.append(result.differences.assign(scheme=scheme))
+    output.csv("metrics", pd.concat(metrics))
+    output.csv("differences", pd.concat(differences))
+    pooled = pd.concat(metrics).query("scope == 'pooled'")
+    for metric in ("mse", "mae", "log_score", "coverage"):
+        table = pooled[pooled["metric"] == metric]
+        output.table(metric, study.with_errors(table, ["scheme", "trait"], "model"))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    studies = {"papers": against_papers, "peers": against_peers}
+    parser = study.argument_parser(__doc__)
+    parser.add_argument("against", choices=studies)
+    args = parser.parse_args(arguments)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Some lines have records in one environment only")
+        for data in study.data_sets(args, ["diseases"]):
+            studies[args.against](data.without_copies(), args)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""The study of Montesinos-López et al. (2021): five models, with and without G×E."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.reproductions import study
+from benchmarks.reproductions.tuned_forests import TunedForest, TunedHurdleForest
+from zaptree import HurdleForestRegressor, PoissonRidgeCV
+from zaptree.distributions import rate_from_mean
+from zaptree.plots import plot_importance
+
+MODELS = ["RR", "GPR", "RF", "ZAP_RF", "ZAPC_RF"]
+METRICS = ["spearman", "maape", "mae"]
+PARTS = {"whole": "RF", "zero": "ZAP_RF, zero part", "count": "ZAP_RF, count part"}
+
+
+def forest_grid(data: study.DataSet, quick: bool) -> dict[str, list[int]]:
+    """Return the paper's ntree, mtry and nodesize. A nodesize of k splits nodes of 2k rows."""
+    if quick:
+        return {"n_estimators": [30, 40], "max_features": [10], "min_samples_split": [4, 30]}
+    return {
+        "n_estimators": [100, 300, 500],
+        "max_features": [150, 230, 320] if data.is_large else [30, 50, 100],
+        "min_samples_split": [2 * nodesize for nodesize in (2, 5, 15)],
+    }
+
+
+def make_models(grid: dict[str, list[int]], inner_folds: KFold | None) -> dict[str, Any]:
+    """Return the models to fit. The ridges standardise their columns, as glmnet does."""
+    return {
+        "RR": make_pipeline(StandardScaler(), RidgeCV(np.logspace(-1, 6, 57))),
+        "GPR": PoissonRidgeCV(standardize=True, distribution="poisson"),
+        "RF": TunedForest(grid, inner_folds),
+        "ZAP_RF": TunedHurdleForest(
+            HurdleForestRegressor(min_samples_leaf=1, distribution="poisson"),
+            classifier_grid=grid,
+            regressor_grid=grid,
+            cv=inner_folds,
+            scoring="neg_mean_absolute_error",
+        ),
+    }
+
+
+def add_threshold_rule(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Add ZAPC_RF, which reads ZAP_RF's forests by another rule: 0 if θ > 0.5, otherwise μ."""
+    hurdle = predictions[predictions["model"] == "ZAP_RF"]
+    positive_mean = hurdle["predicted"] / (1 - hurdle["p_zero"].clip(upper=0.5))
+    rate = rate_from_mean(positive_mean.clip(lower=1).to_numpy())
+    threshold = hurdle.assign(model="ZAPC_RF", predicted=np.where(hurdle["p_zero"] > 0.5, 0, rate))
+    return pd.concat([predictions, threshold], ignore_index=True)
+
+
+def run(data: study.DataSet, args: argparse.Namespace) -> None:
+    grid = forest_grid(data, args.quick)
+    on_folds = args.tuning == "folds"
+    inner = study.record_folds(args, args.seed) if on_folds else None
+    tuning = "on inner folds" if on_folds else "out of bag"
+    output = study.Output(data, args, f"The forests are tuned {tuning} over {grid}.")
+    output.table("Counts", study.summary_table(data))
+    output.table("Correlations between environments", study.correlation_table(data), show=False)
+
+    predictions, metrics, importances = [], [], []
+    for gxe, design in study.DESIGNS.items():
+        models = make_models(grid, inner)
+        result = study.cross_validate(models, data, args, design=design, importance=True)
+        exact = add_threshold_rule(result.predictions).query("model in @MODELS")
+        rounded = exact.assign(predicted=exact["predicted"].round())
+        label = {"G×E": gxe}
+        predictions.append(exact.assign(**label))
+        importances.append(result.importances.assign(**label))
+        for kind, table in {"rounded": rounded, "unrounded": exact}.items():
+            metrics.append(result.rescore(table).metrics.assign(predictions=kind, **label))
+    output.csv("predictions", pd.concat(predictions))
+    report_metrics(output, pd.concat(metrics).query("metric in @METRICS"))
+    report_importances(output, pd.concat(importances))
+
+
+def report_metrics(output: study.Output, metrics: pd.DataFrame) -> None:
+    output.csv("metrics", metrics)
+    keys = ["trait", "G×E", "model"]
+    for kind, table in metrics.groupby("predictions"):
+        pooled, local = (table[table["scope"] == scope] for scope in ("pooled", "environment"))
+        output.table(f"Across environments, {kind}", study.with_errors(pooled, keys))
+        by_environment = study.with_errors(local, [*keys, "env"])
+        output.table(f"In each environment, {kind}", by_environment, show=False)
+    output.metric_figures(metrics.query("predictions == 'rounded'"), METRICS)
+
+
+def report_importances(output: study.Output, importances: pd.DataFrame) -> None:
+    output.csv("importances", importances)
+    for (trait, gxe), table in importances.groupby(["trait", "G×E"]):
+        name = f"{trait}_importance_{'with' if gxe == 'yes' else 'without'}_GxE"
+        for ax, part in zip(output.panels(name, (1, 3), 6), PARTS, strict=True):
+            plot_importance(table[table["part"] == part], top=30, ax=ax)
+            ax.set(title=PARTS[part], xlabel="Mean rise in loss / its SD over trees")
+            ax.get_legend().remove()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = study.argument_parser(__doc__)
+    parser.add_argument(
+        "--tuning",
+        choices=["out-of-bag", "folds"],
+        default="out-of-bag",
+        help="folds is the paper's inner five-fold CV, which grows five times the forests",
+    )
+    args = parser.parse_args(arguments)
+    for data in study.data_sets(args, ["diseases", "fhb"]):
+        run(data, args)
+        if (distinct := data.without_copies()) is not data:
+            run(distinct, args)
+
+
+if __name__ == "__main__":
+    main()
