@@ -207,7 +207,7 @@ def test_equal_markers_share_the_splits(copies):
     np.testing.assert_allclose(forest.feature_importances_[list(copies)], 0.5, atol=0.08)
 
 
-@pytest.mark.parametrize("max_features", [1, 100])
+@pytest.mark.parametrize("max_features", [1, 20, 100])
 def test_search_goes_on_past_constant_features(max_features):
     X = np.zeros((50, 300))
     X[:25, 123] = 1

@@ -28,6 +28,7 @@ cdef class Splitter:
     cdef uint8_t* split_bins
 
     cdef bint find_split(self) noexcept nogil
+    cdef void scan_on_demand(self) noexcept nogil
     cdef void scan_drawn(self, int32_t n) noexcept nogil
     cdef void scan_block(self, const Block* block, int32_t* features, int32_t n) noexcept nogil
     cdef Partition partition(self, Record* records) noexcept nogil

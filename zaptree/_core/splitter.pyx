@@ -93,23 +93,26 @@ cdef class Splitter:
     cdef bint find_split(self) noexcept nogil:
         """Leave the current node's split in `node.best`, and tell whether there is one."""
         cdef bint all_cuts = self.node.n_records >= self.min_records_for_all_cuts
-        cdef int i
-        self.sampler.start_node(all_cuts)
-        if all_cuts:
-            self.scan_drawn(
-                self.sampler.draw_from(&self.non_markers[0], self.non_markers.shape[0])
-            )
-            for i in range(self.n_blocks):
-                if self.blocks[i].n_strips:
-                    self.node.load_block(&self.blocks[i])
-                    if self.node.n_items > 1:
-                        self.cut_scanner.scan_all()
-        else:
+        if not all_cuts:
+            self.sampler.start_node(False)
             self.scan_drawn(self.sampler.draw(self.sampler.max_features))
-        # As in scikit-learn, the search goes past max_features until it has a valid split.
+        # As in scikit-learn, the search goes past max_features until it has a valid split. A pass
+        # over all cuts leaves only the markers that have one in the pool.
+        if all_cuts or (self.uses_cuts and self.node.best.feature < 0):
+            self.scan_on_demand()
         while self.node.best.feature < 0 and self.sampler.n_pooled:
             self.scan_drawn(self.sampler.draw(min(self.sampler.max_features, LANES)))
         return self.node.best.feature >= 0
+
+    cdef void scan_on_demand(self) noexcept nogil:
+        cdef int i
+        self.sampler.start_node(True)
+        self.scan_drawn(self.sampler.draw_from(&self.non_markers[0], self.non_markers.shape[0]))
+        for i in range(self.n_blocks):
+            if self.blocks[i].n_strips:
+                self.node.load_block(&self.blocks[i])
+                if self.node.n_items > 1:
+                    self.cut_scanner.scan_all()
 
     cdef void scan_drawn(self, int32_t n) noexcept nogil:
         cdef int32_t* features = self.sampler.drawn

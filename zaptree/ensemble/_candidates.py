@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing
 from zaptree._hurdle import HurdleMixin
 from zaptree._regressor import CountRegressorMixin
 from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree.distributions import HurdleShape
 from zaptree.ensemble import _parts
 from zaptree.ensemble._base import Target
 from zaptree.ensemble._hurdle_forest import HurdleForestRegressor
@@ -30,15 +31,19 @@ class Rows(NamedTuple):
     groups: Ints | None
     exposure: Floats | None
 
+    def take(self, rows: Ints) -> "Rows":
+        taken: list[Any] = [None if v is None else _safe_indexing(v, rows) for v in self]
+        return Rows(*taken)
+
 
 class _Predicted(HurdleMixin, CountRegressorMixin, BaseEstimator):
     """Stands in for a fitted hurdle forest before a scorer, with its predictions already made."""
 
+    parts_: tuple[Floats, Floats]
+
     def __init__(self, prediction: str, threshold: float) -> None:
         self.prediction = prediction
         self.threshold = threshold
-
-    parts_: tuple[Floats, Floats]
 
     def _predict_parts(self, X: MatrixLike, exposure: ArrayLike | None) -> tuple[Floats, Floats]:
         return self.parts_
@@ -60,7 +65,9 @@ def score_candidates(
     model = _Predicted(hurdle.prediction, hurdle.threshold)
     scores = np.empty((len(outputs), len(candidates)))
     for index, output in enumerate(outputs):
-        shares, means, shapes = {}, {}, {}
+        shares: dict[str, Floats] = {}
+        means: dict[str, Floats] = {}
+        shapes: dict[str, HurdleShape] = {}
         zero_settings, count_settings = zip(*candidates, strict=True)
         for forest, sizes, keys in _grow_largest(classifier, zero_settings, training, output.zero):
             staged = forest._staged_means(features, sizes, out_of_bag=out_of_bag)

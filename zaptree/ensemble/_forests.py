@@ -42,6 +42,7 @@ class BinaryForestClassifier(ClassifierMixin, BaseForest):
     """
 
     _criterion = GiniCriterion
+    classes_: np.ndarray
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -12,8 +11,8 @@ from sklearn.utils.validation import validate_data
 from zaptree._core.binning import BinnedBlock, bin_blocks
 from zaptree._core.matrix import KINDS, Matrix
 from zaptree._indexed import IndexedMatrix
-from zaptree._typing import Floats, Ints, MatrixLike
-from zaptree._validation import refuse, refuse_text
+from zaptree._typing import Floats, MatrixLike
+from zaptree._validation import check_groups, check_matrix, refuse
 
 MAX_SIDE = 2**30  # the core numbers rows, nodes and features in 32 bits
 RANGE_RULE = "X cannot hold infinity or a value too large for float32"
@@ -31,7 +30,7 @@ class Features:
                 (tables[id(table)], rows) for table, rows in X.blocks if table.shape[1]
             ]
         else:
-            X = _to_array(estimator, X, reset)
+            X = check_matrix(estimator, X, reset=reset, ensure_all_finite=False)
             self.blocks = [(_check_table(X), None)]
         if not 0 < min(X.shape) <= max(X.shape) <= MAX_SIDE:
             raise ValueError(f"X must have 1 to {MAX_SIDE} rows and columns, not shape {X.shape}.")
@@ -50,7 +49,7 @@ class TrainingSet:
 
     def __init__(self, features: Features, weights: Floats, groups: ArrayLike | None) -> None:
         self.features = features
-        self.groups = None if groups is None else _number_groups(groups, features.n_rows)
+        self.groups = None if groups is None else check_groups(groups, features.n_rows)
         self._active = weights > 0
         self._bins: dict[int, list[BinnedBlock]] = {}
 
@@ -62,18 +61,6 @@ class TrainingSet:
             ]
             self._bins[max_bins] = bin_blocks(blocks, self._active, max_bins, n_threads)
         return self._bins[max_bins]
-
-
-def _to_array(estimator: BaseEstimator, X: MatrixLike, reset: bool) -> Any:
-    try:
-        array = validate_data(
-            estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
-        )
-        return array if array.dtype.kind in "biuf" else array.astype(np.float64)
-    except (ValueError, np.exceptions.DTypePromotionError):
-        if np.asarray(X, dtype=object).ndim == 2:
-            refuse_text(X, "X")
-        raise
 
 
 @np.errstate(over="ignore")
@@ -97,11 +84,3 @@ def _check_table(table: Any) -> Any:
 
 def _has_infinity(values: np.ndarray) -> bool:
     return any(np.isinf(end.reduce(values, axis=None, initial=0)) for end in (np.fmin, np.fmax))
-
-
-def _number_groups(groups: ArrayLike, n_rows: int) -> Ints:
-    labels = np.asarray(groups)
-    if labels.shape != (n_rows,):
-        raise ValueError(f"groups must have shape ({n_rows},), not {labels.shape}.")
-    refuse(pd.isna(labels), labels, "groups", "Every row needs a group")
-    return pd.factorize(labels, sort=True)[0]

@@ -1,6 +1,7 @@
 """One output of a hurdle forest: its two targets, and how each part is fitted and read."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonFo
 from zaptree.ensemble._inputs import Features, TrainingSet
 
 MAX_SHAPE_ROWS = 10_000  # more out-of-bag predictions would cost time and teach little
-PILOT_SETTINGS = {"n_estimators": 40, "min_samples_leaf": 20}
+PILOT_SETTINGS: dict[str, Any] = {"n_estimators": 40, "min_samples_leaf": 20}
 STAND_IN_TREES = 50
 
 
@@ -27,7 +28,8 @@ class CheckedData(NamedTuple):
     exposure: Floats | None
 
 
-class Output(NamedTuple):
+@dataclass(frozen=True)
+class Output:
     """One column of y, ready for the two parts."""
 
     counts: Floats  # 0 where missing

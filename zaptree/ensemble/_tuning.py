@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, ParameterGrid, check_cv
-from sklearn.utils import Tags, _safe_indexing, check_random_state, check_scalar
+from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
@@ -115,7 +115,9 @@ class HurdleForestRegressorCV(CountRegressorMixin, BaseEstimator):
         folds: Any = [(rows, None)] if self.cv is None else self._folds(rows, groups)
         if self.verbose:
             folds = tqdm(folds, desc=type(self).__name__, unit="fold")
-        scores = [score_candidates(hurdle, *fold, candidates, scorer) for fold in folds]
+        scores = [
+            score_candidates(hurdle, train, test, candidates, scorer) for train, test in folds
+        ]
         self._record(candidates, np.array(scores))
         hurdle.set_params(**self.best_params_)
         self.best_estimator_ = hurdle.fit(X, y, sample_weight, groups, exposure)
@@ -152,12 +154,8 @@ class HurdleForestRegressorCV(CountRegressorMixin, BaseEstimator):
     def _folds(self, rows: Rows, groups: ArrayLike | None) -> Iterator[tuple[Rows, Rows]]:
         by_group = groups is not None and isinstance(self.cv, int)
         splitter = GroupKFold(self.cv) if by_group else check_cv(self.cv)
-        for fold in splitter.split(rows.X, rows.y, groups):
-            train, test = (
-                Rows(*(None if values is None else _safe_indexing(values, side) for values in rows))
-                for side in fold
-            )
-            yield train, test
+        for train, test in splitter.split(rows.X, rows.y, groups):
+            yield rows.take(train), rows.take(test)
 
     def _record(self, candidates: list[Candidate], scores: Floats) -> None:
         params = [
