@@ -8,6 +8,7 @@ the script then only adds the files of models that are new.
 
 import argparse
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ from zaptree.genomics import (
 )
 from zaptree.metrics import spearman_scorer
 from zaptree.model_selection import CV0, CV1, CV2, EnvironmentMeanRegressor, LineMeanRegressor
+from zaptree.persistence import _own, _sklearn
 from zaptree.persistence._migrations import current_version
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -198,6 +200,18 @@ def unfitted():
     return [*models, GBLUPRegressor(Path("panel.vcf"))], {}
 
 
+@recipe
+def other_parameters():
+    """Every listed name that no model above holds."""
+    names = [name for name in _sklearn.SPLITTERS if name != "PredefinedSplit"]
+    values = [getattr(splitters, name)() for name in names] + [splitters.PredefinedSplit([0, 1])]
+    values += [getattr(metrics, name) for name in _sklearn.METRICS]
+    values += [getattr(zaptree.metrics, name) for name in _own.METRICS]
+    matrix = zaptree.IndexedMatrix([(np.eye(2), [1, -1, 0])])
+    return [*values, matrix, -np.inf], {}
+
+
+@cache
 def fit(name):
     with warnings.catch_warnings(action="ignore"):  # so few trees leave rows never out of bag
         return RECIPES[name]()
@@ -220,6 +234,16 @@ def answers(model, asked):
     if isinstance(model, Pipeline):
         found["features"] = model[0].get_feature_names_out()[-3:]
     return found
+
+
+def recorded(path):
+    """Return a golden file's questions, and the answers that its model gave when it was saved."""
+    info = zaptree.persistence.describe(path)["info"]
+    asked = {
+        name: pd.DataFrame(values) if isinstance(values, dict) else np.array(values)
+        for name, values in info["asked"].items()
+    }
+    return asked, info["expected"]
 
 
 def write(name, folder):

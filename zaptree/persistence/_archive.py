@@ -10,7 +10,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -19,6 +19,13 @@ from zaptree.persistence._atomic import atomic_write
 from zaptree.persistence._migrations import current_version
 
 HEADER, MODEL = "zaptree.json", "model.json"
+HEADER_TYPES = {
+    "format_version": int,
+    "zaptree_version": str,
+    "scikit_learn_version": str,
+    "model_class": str,
+    "info": dict,
+}
 MAX_FILE_BYTES = 64_000_000_000
 MAX_JSON_BYTES = 32_000_000
 MAX_ARRAYS = 200_000
@@ -31,13 +38,21 @@ class Refusal(ValueError):
     """A cause that is already worded for the user."""
 
 
+class Pieces(list[np.ndarray]):
+    """Contiguous 1-D arrays of one dtype, which are written as one array without a joined copy."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(piece.nbytes for piece in self)
+
+
 def check_limit(size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise Refusal(f"it is too large, with {size:,} {unit} where the limit is {limit:,}")
 
 
 def write_archive(
-    path: str | os.PathLike, header: dict[str, Any], model: Any, arrays: list[np.ndarray]
+    path: str | os.PathLike, header: dict[str, Any], model: Any, arrays: list[np.ndarray | Pieces]
 ) -> None:
     """Write a file that is within the reader's limits, or nothing."""
     documents = {HEADER: json.dumps(header), MODEL: json.dumps(model, separators=(",", ":"))}
@@ -52,8 +67,19 @@ def write_archive(
             for number, array in enumerate(arrays):
                 entry = zipfile.ZipInfo(_array_name(number))
                 with archive.open(entry, "w", force_zip64=array.nbytes > ZIP64_BYTES) as member:
-                    npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+                    _write_array(member, array)
         check_limit(temporary.stat().st_size, MAX_FILE_BYTES, "bytes")
+
+
+def _write_array(member: IO[bytes], array: np.ndarray | Pieces) -> None:
+    if not isinstance(array, Pieces):
+        npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+        return
+    header = npy.header_data_from_array_1_0(array[0])
+    header["shape"] = (sum(map(len, array)),)
+    npy.write_array_header_1_0(member, header)
+    for piece in array:
+        member.write(piece.view(np.uint8).data)
 
 
 @contextmanager
@@ -102,7 +128,7 @@ class Archive:
             raise Refusal(f"it is not a zaptree model file, as it holds no {HEADER}")
         # Every format version keeps this member, so a newer file is known before all else.
         self.header = self.document(HEADER)
-        _check_version(self.header)
+        _check_header(self.header)
         check_limit(len(entries) - 2, MAX_ARRAYS, "arrays")
         for entry in entries:
             _refuse_compressed(entry)
@@ -146,7 +172,7 @@ def _refuse_compressed(entry: zipfile.ZipInfo) -> None:
         )
 
 
-def _check_version(header: dict[str, Any]) -> None:
+def _check_header(header: dict[str, Any]) -> None:
     version = header["format_version"]
     if type(version) is not int or version < 1:
         raise Refusal("it is damaged: it has no valid format version")
@@ -155,3 +181,6 @@ def _check_version(header: dict[str, Any]) -> None:
             f"a newer zaptree ({str(header.get('zaptree_version'))[:40]!r}) wrote it in format "
             f"{version}, and this one reads formats up to {current_version()}. Upgrade zaptree"
         )
+    for name, kind in HEADER_TYPES.items():
+        if not isinstance(header.get(name), kind):
+            raise Refusal(f"it is damaged: its header has no valid {name}")

@@ -22,7 +22,8 @@ def atomic_write(path: str | os.PathLike) -> Iterator[Path]:
         raise FileExistsError(errno.EEXIST, "This is a folder or device, not a file", str(path))
     if given.exists() and not os.access(given, os.W_OK):
         raise PermissionError(errno.EACCES, "This file is read-only", str(path))
-    temporary = target.with_name(f".{secrets.token_hex(8)}{''.join(given.suffixes[-2:])}")
+    suffixes = "".join(given.suffixes)[-40:]  # a long name leaves no room for all of them
+    temporary = target.with_name(f".{secrets.token_hex(8)}{suffixes}")
     try:
         temporary.touch(exist_ok=False)
     except OSError as error:

@@ -9,14 +9,6 @@ from zaptree.persistence._archive import MODEL, Refusal, read_archive, write_arc
 from zaptree.persistence._graph import Decoder, Encoder
 from zaptree.persistence._migrations import current_version
 
-HEADER_TYPES = {
-    "format_version": int,
-    "zaptree_version": str,
-    "scikit_learn_version": str,
-    "model_class": str,
-    "info": dict,
-}
-
 
 def save(model: Any, path: str | os.PathLike, *, info: dict[str, Any] | None = None) -> None:
     """Write a model as plain arrays and JSON, in a file that every later release can load.
@@ -75,10 +67,7 @@ def describe(path: str | os.PathLike) -> dict[str, Any]:
         `model_class`, which is "dict" or "list" for several models; and `info`, by default empty.
     """
     with read_archive(path) as archive:
-        for name, kind in HEADER_TYPES.items():
-            if not isinstance(archive.header.get(name), kind):
-                raise Refusal(f"it is damaged: its header has no valid {name}")
-        return {name: archive.header[name] for name in HEADER_TYPES}
+        return archive.header
 
 
 def _checked_info(info: Any) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Bunch
 
 from zaptree._core.tree import Tree
-from zaptree.persistence._archive import Archive, Refusal
+from zaptree.persistence._archive import Archive, Pieces, Refusal
 from zaptree.persistence._migrations import migrate
 from zaptree.persistence._own import OWN
 from zaptree.persistence._sklearn import SKLEARN
@@ -61,7 +61,7 @@ class Encoder:
     """Gathers the arrays while it describes a model."""
 
     def __init__(self) -> None:
-        self.arrays: list[np.ndarray] = []
+        self.arrays: list[np.ndarray | Pieces] = []
         self._seen: dict[int, tuple[int, Any]] = {}  # holds each object, so no id is used again
 
     def encode(self, value: Any, place: tuple[str, ...] = ("model",), share: bool = True) -> Any:
@@ -74,20 +74,25 @@ class Encoder:
             raise Refusal(f"{''.join(place[:6])}… holds itself, or is over {MAX_DEPTH} levels deep")
         if share and id(value) in self._seen:
             return {"same_as": self._seen[id(value)][0]}
+        if isinstance(value, Pieces):
+            return self._add_array(value)
         name = listed_name(value)
         if name is None and type(value) in (list, range):
             return [self.encode(item, (*place, f"[{i}]"), share) for i, item in enumerate(value)]
         if name is None:
             raise Refusal(_why_not(value, "".join(place)))
         if name == "object array" and not value.dtype.hasobject:
-            node: dict[str, Any] = {"array": len(self.arrays)}
-            self.arrays.append(value)
+            node = self._add_array(value)
         else:
             node = {"type": name, "fields": self._fields(name, value, place, share)}
         if share and CODECS[name].has_identity:
             node["id"] = len(self._seen)
             self._seen[id(value)] = node["id"], value
         return node
+
+    def _add_array(self, array: np.ndarray | Pieces) -> dict[str, Any]:
+        self.arrays.append(array)
+        return {"array": len(self.arrays) - 1}
 
     def _fields(self, name: str, value: Any, place: tuple[str, ...], share: bool) -> Any:
         codec = CODECS[name]

@@ -7,9 +7,20 @@ location does. When its attributes change, see `_migrations`.
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from zaptree._core.tree import NODE, Tree
-from zaptree.persistence._codec import Codec, Fields, as_list, call, function, named, restore
+from zaptree._core.tree import Tree
+from zaptree.persistence._archive import Pieces
+from zaptree.persistence._codec import (
+    Codec,
+    Fields,
+    as_list,
+    attributes,
+    call,
+    function,
+    named,
+    restore,
+)
 from zaptree.persistence._values import mapping
 
 # These are stored as all their attributes.
@@ -56,9 +67,8 @@ METRICS = (
 def _dump_trees(trees: list[Tree]) -> Fields:
     """Join a forest's trees, because an archive pays for each member."""
     return {
-        # Joining bytes is many times faster than NumPy's concatenation, which goes field by field.
-        "nodes": np.frombuffer(b"".join(tree.nodes.data for tree in trees), NODE),
-        "bags": np.concatenate([tree.bag for tree in trees]),
+        "nodes": Pieces(tree.nodes for tree in trees),
+        "bags": Pieces(tree.bag for tree in trees),
         "sizes": np.array([(len(t.nodes), len(t.bag), t.n_features) for t in trees], np.int64),
     }
 
@@ -92,10 +102,16 @@ def _build_indexed(cls: Any, fields: Fields) -> Any:
     return cls(zip(as_list(fields["tables"]), as_list(fields["rows"]), strict=True))
 
 
+def _build_genotypes(cls: Any, fields: Fields) -> Any:
+    if not isinstance(fields["lines"], pd.Index):
+        raise ValueError("the genotypes have no index of lines")
+    return cls(markers=fields["marker_map"].index, **fields)
+
+
 GENOTYPE_FIELDS = ("values", "lines", "ploidy", "marker_map", "report")
 
 OWN = {
-    **{name: Codec(location, vars, restore) for name, location in PLAIN_CLASSES.items()},
+    **{name: Codec(location, attributes, restore) for name, location in PLAIN_CLASSES.items()},
     **{name: function(f"zaptree.metrics:{name}") for name in METRICS},
     "trees": Codec("builtins:list", _dump_trees, _build_trees, ("nodes", "bags", "sizes")),
     "Target": Codec("zaptree.ensemble._base:Target", named("values", "weights"), _build_target),
@@ -104,9 +120,6 @@ OWN = {
     "Report": mapping("zaptree.genomics:Report"),
     "IndexedMatrix": Codec("zaptree:IndexedMatrix", _dump_indexed, _build_indexed, ("rows",)),
     "Genotypes": Codec(
-        "zaptree.genomics:Genotypes",
-        named(*GENOTYPE_FIELDS),
-        lambda cls, fields: cls(markers=fields["marker_map"].index, **fields),
-        GENOTYPE_FIELDS,
+        "zaptree.genomics:Genotypes", named(*GENOTYPE_FIELDS), _build_genotypes, GENOTYPE_FIELDS
     ),
 }

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from zaptree.persistence._codec import Codec, Fields, call, function, restore
+from zaptree.persistence._codec import Codec, Fields, attributes, call, function, restore
 
 ESTIMATORS = {
     "Pipeline": "pipeline",
@@ -51,10 +51,15 @@ LEAF = -1  # a leaf's children
 
 def _build_estimator(cls: Any, fields: Fields) -> Any:
     """A parameter that scikit-learn has gained since the file was written takes its default."""
+    for name, default in _defaults(cls).items():
+        fields.setdefault(name, default)
+    return restore(cls, fields)
+
+
+@cache
+def _defaults(cls: Any) -> Fields:
     parameters = inspect.signature(cls).parameters.values()
-    return restore(
-        cls, {p.name: p.default for p in parameters if p.default is not p.empty} | fields
-    )
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
 def _dump_splitter(splitter: Any) -> Fields:
@@ -100,7 +105,7 @@ def _build_scorer(make_scorer: Any, fields: Fields) -> Any:
 
 
 def _dump_tree(model: Any) -> Fields:
-    fields = dict(vars(model))
+    fields = attributes(model)
     if "tree_" in fields:
         state = fields.pop("tree_").__reduce__()[2]
         # The copy has zeros between the fields, where the original has stray memory.
@@ -163,7 +168,7 @@ def _checked_depth(nodes: np.ndarray, n_features: int) -> int:
 
 _CODECS = {
     **{
-        name: Codec(f"sklearn.{module}:{name}", vars, _build_estimator)
+        name: Codec(f"sklearn.{module}:{name}", attributes, _build_estimator)
         for name, module in ESTIMATORS.items()
     },
     **{

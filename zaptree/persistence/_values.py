@@ -1,7 +1,9 @@
 """Codecs for Python's, NumPy's and pandas' data."""
 
+from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from zaptree.persistence._codec import Codec, Fields, as_list, named
 NULLABLE_DTYPES = {"str", "string", "boolean", "Float32", "Float64"} | {
     f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)
 }
+CELL_FIELDS = ("values", "codes", "categories")
 MERSENNE_WORDS = 624
 
 
@@ -40,13 +43,20 @@ def _dump_dtype(dtype: np.dtype) -> Fields:
 
 
 def _dump_objects(array: np.ndarray) -> Fields:
-    """Text goes into two arrays, because millions of marker ids would swell the JSON."""
+    """Text goes into arrays, because millions of marker ids would swell the JSON."""
+    if array.dtype != object:
+        raise ValueError("its records hold objects")
     items = array.ravel().tolist()
-    if set(map(type, items)) != {str}:
+    kinds = set(map(type, items))
+    if kinds - {NoneType} != {str}:
         return {"shape": list(array.shape), "items": items}
-    utf8 = np.frombuffer("".join(items).encode("utf8", "surrogatepass"), np.uint8)
-    ends = np.fromiter(map(len, items), np.int64, len(items)).cumsum()
-    return {"shape": list(array.shape), "utf8": utf8, "ends": ends}
+    texts = [item or "" for item in items] if NoneType in kinds else items
+    fields = {
+        "shape": list(array.shape),
+        "utf8": np.frombuffer("".join(texts).encode("utf8", "surrogatepass"), np.uint8),
+        "ends": np.fromiter(map(len, texts), np.int64, len(texts)).cumsum(),
+    }
+    return fields | ({"missing": pd.isna(array.ravel())} if NoneType in kinds else {})
 
 
 def _build_objects(_: Any, fields: Fields) -> np.ndarray:
@@ -57,43 +67,57 @@ def _build_objects(_: Any, fields: Fields) -> np.ndarray:
         if ends.ndim != 1 or ends[0] < 0 or ends[-1] != len(text) or (ends[1:] < ends[:-1]).any():
             raise ValueError("a text array does not match its lengths")
         items = [text[start:end] for start, end in pairwise([0, *ends.tolist()])]
-    return np.fromiter(items, object, len(items)).reshape(fields["shape"])
+    array = np.fromiter(items, object, len(items))
+    if "missing" in fields:
+        array[fields["missing"]] = None
+    return array.reshape(fields["shape"])
 
 
-def _dump_column(column: pd.Index | pd.Series) -> Fields:
-    if isinstance(column.dtype, np.dtype):
-        return {"values": column.to_numpy(), "nullable": None}
-    if column.dtype.name not in NULLABLE_DTYPES:
-        raise ValueError(f"the dtype {column.dtype} is not a number or text")
-    return {"values": column.to_numpy(object, na_value=None), "nullable": column.dtype.name}
+def _dump_cells(cells: Any, dtype: Any) -> Fields:
+    """Take the values from an Index, a Series, or a DataFrame whose columns all have this dtype."""
+    if isinstance(dtype, np.dtype):
+        return {"values": cells.to_numpy(), "nullable": None}
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = pd.Categorical(cells.iloc[:, 0] if cells.ndim == 2 else cells).codes
+        return {"codes": codes, "categories": dtype.categories, "ordered": dtype.ordered}
+    if dtype.name not in NULLABLE_DTYPES:
+        raise ValueError(f"the dtype {dtype} is not a number or text")
+    return {"values": cells.to_numpy(object, na_value=None), "nullable": dtype.name}
 
 
-def _build_column(cls: Any, fields: Fields, **labels: Any) -> Any:
+def _build_cells(cls: Any, fields: Fields, **labels: Any) -> Any:
+    if "codes" in fields:
+        parts = {name: fields[name] for name in ("codes", "categories", "ordered")}
+        return cls(pd.Categorical.from_codes(**parts), **labels)
     values, nullable = fields["values"], fields["nullable"]
-    if values.ndim != 1 or not (nullable is None or nullable in NULLABLE_DTYPES):
-        raise ValueError("a column has the wrong shape or dtype")
+    if values.ndim != 1 + (cls is pd.DataFrame) or nullable not in {None, *NULLABLE_DTYPES}:
+        raise ValueError("a table has the wrong shape or dtype")
     return cls(values, dtype=nullable or values.dtype, copy=False, **labels)
 
 
 def _dump_frame(frame: pd.DataFrame) -> Fields:
-    """A kinship or a table of dosages is one matrix. Any other table is stored by column."""
-    labels = {"index": frame.index, "columns": frame.columns, "attrs": frame.attrs}
-    dtypes = set(frame.dtypes)
-    if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
-        return labels | {"values": frame.to_numpy()}
-    return labels | {"values": [_dump_column(column) for _, column in frame.items()]}
+    """Columns of one dtype are one array, because a table of dosages has very many."""
+    groups = defaultdict(list)
+    for place, dtype in enumerate(frame.dtypes):
+        groups[dtype, place if isinstance(dtype, pd.CategoricalDtype) else None].append(place)
+    blocks = [
+        _dump_cells(frame if len(groups) == 1 else frame.iloc[:, places], dtype)
+        | {"places": np.array(places, np.int64)}
+        for (dtype, _), places in groups.items()
+    ]
+    return {"index": frame.index, "columns": frame.columns, "attrs": frame.attrs, "blocks": blocks}
 
 
-def _build_frame(_: Any, fields: Fields) -> pd.DataFrame:
-    values, index = fields["values"], fields["index"]
-    if isinstance(values, list):
-        columns = [_build_column(pd.Series, column) for column in values]
-        if any(len(column) != len(index) for column in columns):
-            raise ValueError("a table's columns do not match its index")
-        frame = pd.DataFrame(dict(enumerate(columns)), None if columns else index, copy=False)
-    else:
-        frame = pd.DataFrame(values, index, fields["columns"], values.dtype, copy=False)
-    frame.index, frame.columns, frame.attrs = index, fields["columns"], fields["attrs"]
+def _build_frame(cls: Any, fields: Fields) -> pd.DataFrame:
+    index, columns = fields["index"], fields["columns"]
+    if not (isinstance(index, pd.Index) and isinstance(columns, pd.Index)):
+        raise ValueError("a table has no labels")
+    parts = [
+        _build_cells(cls, block, index=pd.RangeIndex(len(index)), columns=block["places"])
+        for block in as_list(fields["blocks"])
+    ]
+    frame = pd.concat(parts, axis=1).sort_index(axis=1) if parts else cls(index=index)
+    frame.index, frame.columns, frame.attrs = index, columns, fields["attrs"]
     return frame
 
 
@@ -157,17 +181,17 @@ VALUES = {
     "RandomState": Codec("numpy.random:RandomState", _dump_random_state, _build_random_state),
     "Index": Codec(
         "pandas:Index",
-        lambda index: _dump_column(index) | {"name": index.name},
-        lambda cls, fields: _build_column(cls, fields, name=fields["name"]),
-        ("values", "name"),
+        lambda index: _dump_cells(index, index.dtype) | {"name": index.name},
+        lambda cls, fields: _build_cells(cls, fields, name=fields["name"]),
+        (*CELL_FIELDS, "name"),
     ),
     "Series": Codec(
         "pandas:Series",
-        lambda series: _dump_column(series) | {"index": series.index, "name": series.name},
-        lambda cls, fields: _build_column(cls, fields, index=fields["index"], name=fields["name"]),
-        ("values", "index", "name"),
+        lambda series: _dump_cells(series, series.dtype) | named("index", "name")(series),
+        lambda cls, fields: _build_cells(cls, fields, index=fields["index"], name=fields["name"]),
+        (*CELL_FIELDS, "index", "name"),
     ),
     "DataFrame": Codec(
-        "pandas:DataFrame", _dump_frame, _build_frame, ("values", "index", "columns", "attrs")
+        "pandas:DataFrame", _dump_frame, _build_frame, ("blocks", "index", "columns", "attrs")
     ),
 }
