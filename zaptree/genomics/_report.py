@@ -1,6 +1,7 @@
 """Telling the user what was understood and what was left out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from difflib import SequenceMatcher
 from typing import Any
 
 
@@ -25,6 +26,24 @@ class Report(dict[str, Any]):
 def name_some(names: Iterable[Any], limit: int = 5) -> str:
     """Quote the first few names and count the rest."""
     return _join([repr(str(name)[:60]) for name in names], limit)
+
+
+def name_nearest(name: Any, known: Iterable[Any], limit: int = 5) -> str:
+    """Quote the known names that are most like this one, whatever their letter case."""
+
+    def likeness(other: Any) -> float:
+        return SequenceMatcher(None, str(name).casefold()[:200], str(other).casefold()[:200]).ratio()
+
+    return name_some(sorted(known, key=likeness, reverse=True)[:limit], limit)
+
+
+def require_names(names: Iterable[Any], known: Collection[Any], kind: str) -> None:
+    """Refuse the first unknown name, and offer the nearest known ones."""
+    for name in names:
+        if name not in known:
+            raise ValueError(
+                f"There is no {kind} {name!r}. The nearest: {name_nearest(name, known)}."
+            )
 
 
 def _show(finding: Any) -> str:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,7 +14,7 @@ from sklearn.utils import check_scalar
 from zaptree._typing import Floats, Ints
 from zaptree._validation import check_exposure, refuse, refuse_text
 from zaptree.genomics import GenomicDesign, Trial
-from zaptree.genomics._report import name_some
+from zaptree.genomics._report import name_some, require_names
 from zaptree.model_selection import _summaries
 from zaptree.model_selection._baselines import EnvironmentMeanRegressor, LineMeanRegressor
 from zaptree.model_selection._fold import Study, Tables, split_records
@@ -131,7 +130,7 @@ def evaluate(
     table = trial.phenotypes
     traits, covariates = _listed(traits), _listed(covariates)
     _check_columns(table, traits, covariates, _listed(exposure or ()))
-    _require(_listed(multi_trait), list(models), "model")
+    require_names(_listed(multi_trait), list(models), "model")
     responses = pd.DataFrame({trait: _response(table, trait) for trait in traits})
     study = Study(
         table[["line", "env", *covariates]],
@@ -170,20 +169,13 @@ def _listed(names: str | Collection[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
-def _require(names: list[str], known: list[str], kind: str) -> None:
-    for name in names:
-        if name not in known:
-            nearest = get_close_matches(str(name), map(str, known), n=5, cutoff=0)
-            raise ValueError(f"There is no {kind} {name!r}. The nearest: {name_some(nearest)}.")
-
-
 def _check_columns(
     table: pd.DataFrame, traits: list[str], covariates: list[str], exposure: list[str]
 ) -> None:
     if not traits:
         raise ValueError("Name at least one trait.")
     columns = list(table.columns.drop(["line", "env"]))
-    _require([*traits, *covariates, *exposure], columns, "trait or covariate")
+    require_names([*traits, *covariates, *exposure], columns, "trait or covariate")
     both = [trait for trait in traits if trait in (*covariates, *exposure)]
     if both:
         raise ValueError(f"{name_some(both)} cannot be both a trait and a predictor of it.")

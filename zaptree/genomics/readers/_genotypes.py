@@ -23,6 +23,8 @@ from zaptree.genomics.readers._table import ORIENTATIONS, table_to_panel
 from zaptree.genomics.readers._text import Text
 from zaptree.genomics.readers._vcf import VcfReader, is_vcf
 
+UNREAD_SUFFIXES = (".ped", ".pgen", ".bcf", ".bgen")
+
 
 def read_genotypes(
     source: Any,
@@ -83,7 +85,7 @@ def read_genotypes(
         check_scalar(ploidy, "ploidy", Integral, min_val=1, max_val=MAX_PLOIDY)
     unwanted, limits = as_list(skip), _limits.GENOTYPES
     suffix = Path(source).suffix.lower() if is_path(source) else ""
-    if suffix in (".ped", ".pgen", ".bcf", ".bgen"):
+    if suffix in UNREAD_SUFFIXES:
         raise ValueError(f"Cannot read {suffix} files: convert {source} to VCF or to PLINK .bed.")
 
     if suffix in _plink.SUFFIXES:

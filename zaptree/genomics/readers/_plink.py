@@ -19,12 +19,17 @@ SUFFIXES = {".bed", ".bim", ".fam"}
 NO_CALL = -127
 
 
-def read_bed(path: Path, encoding: str | None) -> Panel:
-    """Read the set of three files that `path` is one of. The dosage counts allele 1."""
-    bed, bim, fam = (
+def fileset(path: Path) -> list[Path]:
+    """Return the .bed, .bim and .fam files that `path` is one of."""
+    return [
         path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
         for suffix in (".bed", ".bim", ".fam")
-    )
+    ]
+
+
+def read_bed(path: Path, encoding: str | None) -> Panel:
+    """Read the set of three files that `path` is one of. The dosage counts allele 1."""
+    bed, bim, fam = fileset(path)
     check_size(4 * (bed.stat().st_size - 3), 2 * _limits.GENOTYPES.cells, "cells", str(bed))
     family, individual, *_ = _read_columns(fam, encoding)
     chromosome, ids, _, position, allele, other = _read_columns(bim, encoding)
