@@ -40,6 +40,7 @@ PLAIN_CLASSES = {
     "GenomicDesign": "zaptree.genomics:GenomicDesign",
     "EnvironmentMeanRegressor": "zaptree.model_selection:EnvironmentMeanRegressor",
     "LineMeanRegressor": "zaptree.model_selection:LineMeanRegressor",
+    "TraitModel": "zaptree.model_selection:TraitModel",
     "CV0": "zaptree.model_selection:CV0",
     "CV1": "zaptree.model_selection:CV1",
     "CV2": "zaptree.model_selection:CV2",
