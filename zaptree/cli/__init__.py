@@ -1,18 +1,128 @@
 """The `zaptree` command. Each command imports its work when it runs, so that --help is quick."""
 
-import typer
+from pathlib import Path
+from typing import Annotated, Literal
 
-app = typer.Typer(no_args_is_help=True, add_completion=False)
+import typer
+from typer import Argument, Option
+
+from zaptree.cli._options import (
+    MODEL_LIST,
+    Confidence,
+    CrossValidation,
+    GenomicFile,
+    GenomicLayout,
+    Modelling,
+    Overwrite,
+    PhenotypeLayout,
+    TrialFiles,
+    command,
+)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 @app.callback()
 def main() -> None:
-    """Predict counts with many zeros."""
+    """Predict counts with many zeros, and rank breeding lines by them."""
 
 
-@app.command()
-def demo() -> None:
-    """Fit and score the hurdle forest beside scikit-learn's random forest."""
+@command(app)
+def inspect(
+    file: Annotated[Path, Argument(help="Phenotypes, genotypes, a kinship or a model.")],
+    *,
+    kind: Annotated[
+        Literal["phenotypes", "genotypes", "kinship", "model"] | None,
+        Option(help="What the file holds, if it is mistaken for something else."),
+    ] = None,
+    phenotype_layout: PhenotypeLayout,
+    genomic_layout: GenomicLayout,
+) -> None:
+    """Say what zaptree understands of an input or model file."""
+    from zaptree.cli._inspect import run_inspect
+
+    run_inspect(file, kind, phenotype_layout, genomic_layout)
+
+
+@command(app, epilog=MODEL_LIST)
+def evaluate(
+    files: TrialFiles,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
+    *,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME,...",
+            help="From the list below.",
+            show_default="blend,hurdle-forest,gblup",
+        ),
+    ] = None,
+    modelling: Modelling,
+    validation: CrossValidation,
+    overwrite: Overwrite = False,
+) -> None:
+    """Compare models by cross-validation, and write a report. A stopped run resumes."""
+    from zaptree.cli._evaluate import run_evaluate
+
+    run_evaluate(files, out, models, modelling, validation, overwrite)
+
+
+@command(app, epilog=MODEL_LIST)
+def fit(
+    files: TrialFiles,
+    out: Annotated[Path, Option(metavar="MODEL.zaptree", help="The model file to write.")],
+    *,
+    model: Annotated[str, Option(metavar="NAME", help="From the list below.")] = "blend",
+    modelling: Modelling,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit a model on all records, and save it."""
+    from zaptree.cli._fit import run_fit
+
+    run_fit(files, out, model, modelling, overwrite)
+
+
+@command(app)
+def predict(
+    model: Annotated[Path, Argument(help="A file written by zaptree fit.")],
+    candidates: GenomicFile,
+    select: Annotated[
+        list[str],
+        Option(
+            metavar="low|high",
+            help="The good end of the traits; or for each one, as in PTR=low,TILLER=high.",
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="RANKING.csv", help="The table to write.")],
+    weights: Annotated[
+        list[str] | None,
+        Option(metavar="TRAIT=W,...", help="Weights in the index.", show_default="equal"),
+    ] = None,
+    per_environment: Annotated[
+        bool, Option("--per-environment", help="Rank within each environment, not on their mean.")
+    ] = False,
+    confidence: Confidence = 0.9,
+    overwrite: Overwrite = False,
+) -> None:
+    """Rank all lines in a genotype or kinship file, untested ones too."""
+    from zaptree.cli._predict import run_predict
+
+    run_predict(model, candidates, select, weights, per_environment, confidence, out, overwrite)
+
+
+@command(app)
+def demo(
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A new or empty folder.", show_default="a temporary one"),
+    ] = None,
+) -> None:
+    """Race scikit-learn's forest, then take a simulated trial from its files to a ranking."""
     from zaptree.cli._demo import run_demo
 
-    run_demo()
+    run_demo(app, out)

@@ -1,9 +1,13 @@
-"""The hurdle forest beside scikit-learn's forest, on real counts and on a simulated trial."""
+"""`zaptree demo`: the forest beside scikit-learn's, then a breeder's job from files."""
 
+import tempfile
 import time
+from contextlib import chdir
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import typer
 from rich.console import Console
 from rich.table import Column, Table
 from sklearn.ensemble import RandomForestRegressor
@@ -11,6 +15,7 @@ from sklearn.metrics import mean_absolute_error, mean_squared_error
 from sklearn.model_selection import train_test_split
 from statsmodels.datasets import randhie
 
+from zaptree.cli._terminal import say
 from zaptree.datasets import make_trial
 from zaptree.ensemble import HurdleForestRegressor
 from zaptree.metrics import interval_coverage, spearman
@@ -22,9 +27,46 @@ SETTINGS: dict[str, Any] = {
     "n_jobs": -1,
     "random_state": 0,
 }
+N_TESTED, N_UNTESTED = 200, 50
+TRIAL = "phenotypes.csv --genotypes genotypes.csv --traits lesions,aphids"
+COMMANDS = [
+    "inspect phenotypes.csv",
+    f"evaluate {TRIAL} --out results",
+    f"fit {TRIAL} --out model.zaptree",
+    "predict model.zaptree --genotypes candidates.csv --select low --out ranking.csv",
+]
 
 
-def run_demo() -> None:
+def run_demo(app: typer.Typer, out: Path | None) -> None:
+    """Race the forests, then write a simulated trial's files and run each command on them."""
+    folder = Path(tempfile.mkdtemp(prefix="zaptree-demo-")) if out is None else out.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()):
+        raise ValueError(f"{out} is not empty. Give --out a new folder.")
+    _race()
+    _write_trial(folder)
+    say()
+    say(f"A simulated trial of {N_TESTED} lines, and {N_UNTESTED} untested ones, is in {folder}")
+    with chdir(folder):
+        for command in COMMANDS:
+            say()
+            say(f"$ zaptree {command}", "bold cyan")
+            if status := app(command.split(), prog_name="zaptree", standalone_mode=False):
+                raise typer.Exit(status)
+    say()
+    say(f"Open the report in a browser: {folder / 'results' / 'report.html'}", "bold")
+
+
+def _write_trial(folder: Path) -> None:
+    trial = make_trial(N_TESTED + N_UNTESTED, 1000, 3, 2, random_state=0)
+    tested = trial.markers.index[:N_TESTED]
+    records = trial.phenotypes.set_axis(["line", "env", "lesions", "aphids"], axis=1)
+    records[records["line"].isin(tested)].to_csv(folder / "phenotypes.csv", index=False)
+    for name, lines in {"genotypes.csv": tested, "candidates.csv": trial.markers.index}.items():
+        trial.genetic_map.join(trial.markers.loc[lines].T).to_csv(folder / name)
+
+
+def _race() -> None:
     """Print each model's held-out accuracy and its time to fit."""
     console = Console(highlight=False)
     visits = randhie.load_pandas()

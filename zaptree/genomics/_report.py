@@ -32,7 +32,9 @@ def name_nearest(name: Any, known: Iterable[Any], limit: int = 5) -> str:
     """Quote the known names that are most like this one, whatever their letter case."""
 
     def likeness(other: Any) -> float:
-        return SequenceMatcher(None, str(name).casefold()[:200], str(other).casefold()[:200]).ratio()
+        return SequenceMatcher(
+            None, str(name).casefold()[:200], str(other).casefold()[:200]
+        ).ratio()
 
     return name_some(sorted(known, key=likeness, reverse=True)[:limit], limit)
 

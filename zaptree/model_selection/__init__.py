@@ -2,6 +2,8 @@
 
 from zaptree.model_selection._baselines import EnvironmentMeanRegressor, LineMeanRegressor
 from zaptree.model_selection._evaluate import Evaluation, evaluate
+from zaptree.model_selection._ranking import rank_lines
+from zaptree.model_selection._refit import TraitModel, fit_traits
 from zaptree.model_selection._splitters import CV0, CV1, CV2
 
 __all__ = [
@@ -11,5 +13,8 @@ __all__ = [
     "EnvironmentMeanRegressor",
     "Evaluation",
     "LineMeanRegressor",
+    "TraitModel",
     "evaluate",
+    "fit_traits",
+    "rank_lines",
 ]

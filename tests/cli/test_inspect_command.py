@@ -1,0 +1,62 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def test_traits_have_their_zeros_and_dispersion(zaptree):
+    Path("t.csv").write_text("GID;Rep;y\na;1;0\nb;1;0\nc;1;1\nd;1;7\ne;1;NA\n")
+    output = zaptree.ok("inspect t.csv")
+    assert re.search(r"y +4 +50\.0% +2\.00 +0 +7 +5\.67", output)  # the variance is 34 / 3
+    assert re.search(r"other columns +'Rep'", output)
+
+
+@pytest.mark.parametrize(
+    ("make", "kind"),
+    [
+        (lambda data: data.markers.to_csv(), "Genotypes"),
+        (lambda data: data.markers.iloc[:, :4].to_csv(), "Genotypes"),
+        (lambda data: data.markers.T.to_csv(sep="\t"), "Genotypes"),
+        (
+            lambda data: (
+                data.markers.add_prefix("x").replace([0, 1, 2], ["AA", "AG", "GG"]).to_csv()
+            ),
+            "Genotypes",
+        ),
+        (lambda data: data.markers.T.corr().to_csv(sep=";", decimal=","), "Kinship"),
+        (lambda data: data.markers.T.corr().to_csv(header=False), "Kinship"),
+        (lambda data: data.markers.T.corr().to_csv(index=False), "Kinship"),
+        (lambda data: data.markers.T.corr().to_csv(index=False, header=False), "Kinship"),
+        (lambda data: data.records.query("env == 'E1'").drop(columns="env").to_csv(), "Phenotypes"),
+        (
+            lambda data: data.records.join(pd.DataFrame(np.eye(90, 30))).to_csv(index=False),
+            "Phenotypes",
+        ),
+    ],
+)
+def test_the_kind_of_file_is_found(zaptree, simulated, make, kind):
+    Path("file.txt").write_text(make(simulated))
+    assert f"{kind}\n" in zaptree.ok("inspect file.txt")
+
+
+def test_the_kind_can_be_given(zaptree):
+    assert zaptree.ok("inspect markers.csv --kind phenotypes").startswith("Phenotypes")
+
+
+def test_a_model_is_known_under_any_name(zaptree):
+    zaptree.ok("fit trial.csv --kinship kinship.csv --traits SB --seed 3 --out model.bin")
+    output = " ".join(zaptree.ok("inspect model.bin").split())
+    assert all(fact in output for fact in ("traits 'SB'", "'blend'", "seed 3", "records 90"))
+
+
+def test_real_files_are_known_for_what_they_are(zaptree, shared):
+    expected = json.loads((shared / "formats" / "expected.json").read_text("utf8"))
+    kinds = {name: entry["kind"] for name, entry in expected.items() if "kind" in entry}
+    assert len(kinds) > 15
+    for name, kind in kinds.items():
+        if kind in ("genotype", "phenotype", "kinship"):
+            output = zaptree("inspect", shared / "formats" / name).output
+            assert re.search(rf"^{kind}|Read as {kind}", output, re.MULTILINE | re.IGNORECASE), name

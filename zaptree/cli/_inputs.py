@@ -1,0 +1,137 @@
+"""From the options that name files to what the readers return."""
+
+import codecs
+import hashlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from zaptree.cli._options import GenomicFile, GenomicLayout, PhenotypeLayout, TrialFiles, listed
+from zaptree.cli._terminal import spelling
+from zaptree.genomics import Genotypes, read_genotypes, read_kinship, read_phenotypes
+from zaptree.genomics._report import name_nearest
+from zaptree.genomics.readers import _limits, _plink
+from zaptree.genomics.readers._text import open_text
+
+PHENOTYPE_OPTIONS = {"name": "--table"} | {
+    name: f"--{name}" for name in ("env", "missing", "text", "decimal", "separator", "encoding")
+}
+GENOMIC_OPTIONS = {"name": "--geno-table", "id_column": "--id-column", "field": "--vcf-field"} | {
+    name: f"--geno-{name}" for name in ("missing", "separator", "encoding")
+}
+
+
+def require_file(path: Path) -> Path:
+    """Return the path of a file that exists. The readers open it twice, so a pipe will not do."""
+    if path.is_file():
+        return path
+    if path.exists():
+        raise ValueError(f"{path} is a {'folder' if path.is_dir() else 'pipe'}, not a file.")
+    beside = [entry.name for entry in path.parent.glob("*") if entry.is_file()]
+    nearest = f" The nearest: {name_nearest(path.name, beside, 3)}." if beside else ""
+    raise ValueError(f"There is no file {path}.{nearest}")
+
+
+def text_options(table: str | None, separator: str | None, encoding: str | None) -> dict[str, Any]:
+    """Return the parameters that every reader takes."""
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise ValueError(
+            f"encoding must be one such as utf-8 or cp1252, not {encoding!r}."
+        ) from None
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    return {"name": table, "separator": separator, "encoding": encoding}
+
+
+def load_phenotypes(path: Path, layout: PhenotypeLayout) -> pd.DataFrame:
+    """Read phenotypes as the options say."""
+    with spelling(PHENOTYPE_OPTIONS):
+        return read_phenotypes(
+            require_file(path),
+            line=layout.line,
+            env=listed(layout.env) if layout.env else None,
+            missing=listed(layout.missing),
+            text=listed(layout.text),
+            decimal=layout.decimal,
+            **text_options(layout.table, layout.separator, layout.encoding),
+        )
+
+
+def load_genotypes(path: Path, layout: GenomicLayout) -> Genotypes:
+    """Read genotypes as the options say."""
+    with spelling(GENOMIC_OPTIONS):
+        return read_genotypes(
+            require_file(path),
+            orientation=layout.orientation and layout.orientation.replace("-", "_"),
+            coding=layout.coding,
+            ploidy=layout.ploidy,
+            missing=listed(layout.geno_missing),
+            id_column=layout.id_column,
+            skip=listed(layout.skip) if layout.skip else None,
+            field=layout.vcf_field,
+            **_genomic_options(layout),
+        )
+
+
+def load_kinship(path: Path, layout: GenomicLayout) -> pd.DataFrame:
+    """Read a kinship as the options say."""
+    with spelling(GENOMIC_OPTIONS):
+        options = _genomic_options(layout)
+        return read_kinship(require_file(path), **options)
+
+
+def _genomic_options(layout: GenomicLayout) -> dict[str, Any]:
+    options = text_options(layout.geno_table, layout.geno_separator, layout.geno_encoding)
+    if layout.line_ids is not None:
+        path, encoding = require_file(layout.line_ids), layout.geno_encoding
+        with open_text(path, _limits.PHENOTYPES, "\t", encoding) as text:
+            options["lines"] = [cells[0] for _, cells in text.split(text.rows)]
+    return options
+
+
+def genomic_source(file: GenomicFile) -> tuple[str, Path]:
+    """Return "genotypes" or "kinship", and the file."""
+    if file.genotypes is not None and file.kinship is None:
+        return "genotypes", file.genotypes
+    if file.kinship is not None and file.genotypes is None:
+        return "kinship", file.kinship
+    both = ", not both" if file.kinship else ""
+    raise ValueError(f"Give either --genotypes FILE or --kinship FILE{both}.")
+
+
+def load_genomic(file: GenomicFile) -> dict[str, Any]:
+    """Return the one parameter, `genotypes` or `kinship`, that the options give."""
+    kind, path = genomic_source(file)
+    return {kind: (load_genotypes if kind == "genotypes" else load_kinship)(path, file.layout)}
+
+
+def genomic_paths(file: GenomicFile) -> list[Path]:
+    """Return every file that `load_genomic` reads."""
+    path = genomic_source(file)[1]
+    paths = _plink.fileset(path) if path.suffix.lower() in _plink.SUFFIXES else [path]
+    return [require_file(each) for each in (*paths, file.layout.line_ids) if each is not None]
+
+
+def trial_paths(files: TrialFiles) -> list[Path]:
+    """Return every file of a trial."""
+    return [require_file(files.phenotypes), *genomic_paths(files.genomic)]
+
+
+def describe_inputs(files: TrialFiles) -> dict[str, Any]:
+    """Return the files by name and contents, and how they were read. Their folders stay private."""
+    kind, path = genomic_source(files.genomic)
+    options = asdict(files.layout) | asdict(files.genomic.layout) | {"loose_ids": files.loose_ids}
+    return {
+        "phenotypes": files.phenotypes.name,
+        kind: path.name,
+        "reading": {k: getattr(value, "name", value) for k, value in options.items() if value},
+        "sha256": [_sha256(path) for path in trial_paths(files)],
+    }
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,207 @@
+"""The options that several commands share, in groups. Nothing here is slow to import."""
+
+import csv
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from zaptree.cli._terminal import plain_messages
+
+MODELS = {
+    "blend": "the mean of a hurdle forest and a kernel model with G×E",
+    "hurdle-forest": "the zero-altered Poisson forest (ZAP_RF)",
+    "hurdle-forest-threshold": "the same, predicting 0 where that is likelier than not (ZAPC_RF)",
+    "hurdle-forest-tuned": "the hurdle forest, with each part tuned out of bag",
+    "forest": "a least-squares random forest",
+    "gblup": "the linear mixed model",
+    "ridge": "Gaussian ridge regression",
+    "poisson-ridge": "Poisson regression with a ridge penalty",
+    "poisson-elastic-net": "the same, with half of the penalty L1",
+    "poisson-lasso": "the same, with an L1 penalty",
+    "hurdle-glm": "unpenalised hurdle regression, for lines with many records",
+    "network": "a Poisson network for each trait (UPDN)",
+    "hurdle-network": "the same, with an output for the zeros",
+    "multi-trait-network": "one Poisson network for all traits (MPDN)",
+}
+MODEL_LIST = "Models:\n\n" + "\n".join(f"[bold]{k}[/bold]: {v}" for k, v in MODELS.items())
+
+
+def _panel(title: str) -> Callable[..., Any]:
+    def option(text: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+        return Option(*names, help=text, metavar=metavar, rich_help_panel=title, **more)
+
+    return option
+
+
+def _share(value: float) -> float:
+    if not 0 < value < 1:
+        raise typer.BadParameter("give a share between 0 and 1, such as 0.9.")
+    return value
+
+
+_phenotypes = _panel("Reading phenotypes (needed only if a message asks)")
+_genomic = _panel("Reading genotypes or kinship (needed only if a message asks)")
+_models, _folds = _panel("Models"), _panel("Cross-validation")
+Names = list[str] | None
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results, never inputs.")]
+Confidence = Annotated[float, Option(metavar="SHARE", help="Of the intervals.", callback=_share)]
+
+
+@dataclass(frozen=True)
+class PhenotypeLayout:
+    line: Annotated[str | None, _phenotypes("The column of line ids.", "COL")] = None
+    env: Annotated[
+        Names, _phenotypes("The columns that name the environment; '' for just one.", "COL,...")
+    ] = None
+    missing: Annotated[Names, _phenotypes("More codes for a missing value.", "CODE,...")] = None
+    text: Annotated[Names, _phenotypes("Columns whose numbers are labels.", "COL,...")] = None
+    decimal: Annotated[Literal[".", ","] | None, _phenotypes("The decimal mark.")] = None
+    table: Annotated[str | None, _phenotypes("The sheet, or the R object.", "NAME")] = None
+    separator: Annotated[str | None, _phenotypes("Between cells; or 'tab'.", "CHAR")] = None
+    encoding: Annotated[str | None, _phenotypes("Such as cp1252.", "NAME")] = None
+
+
+@dataclass(frozen=True)
+class GenomicLayout:
+    orientation: Annotated[
+        Literal["lines-in-rows", "lines-in-columns"] | None,
+        _genomic("lines-in-rows or lines-in-columns.", "WAY"),
+    ] = None
+    coding: Annotated[
+        Literal["dosage", "centered", "proportion", "standardized"] | None,
+        _genomic("dosage (0/1/2), centered (-1/0/1), proportion or standardized.", "NAME"),
+    ] = None
+    ploidy: Annotated[int | None, _genomic("The greatest dosage.", "N", min=1)] = None
+    id_column: Annotated[str | None, _genomic("The heading of the rows' ids.", "COL")] = None
+    skip: Annotated[Names, _genomic("Columns, markers or lines to leave out.", "NAME,...")] = None
+    line_ids: Annotated[Path | None, _genomic("One id a row, for a table with none.", "FILE")] = (
+        None
+    )
+    vcf_field: Annotated[Literal["GT", "DS"] | None, _genomic("What to read from a VCF.")] = None
+    geno_missing: Annotated[Names, _genomic("More codes for a missing call.", "CODE,...")] = None
+    geno_table: Annotated[str | None, _genomic("The sheet, or the R object.", "NAME")] = None
+    geno_separator: Annotated[str | None, _genomic("Between cells; or 'tab'.", "CHAR")] = None
+    geno_encoding: Annotated[str | None, _genomic("Such as cp1252.", "NAME")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenomicFile:
+    genotypes: Annotated[
+        Path | None, Option(metavar="FILE", help="Markers: a table, VCF, HapMap or PLINK.")
+    ] = None
+    kinship: Annotated[
+        Path | None, Option(metavar="FILE", help="A relationship matrix, in place of markers.")
+    ] = None
+    layout: GenomicLayout
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialFiles:
+    phenotypes: Annotated[Path, Argument(help="A table with a row for each plot or plant.")]
+    traits: Annotated[list[str], Option(metavar="COL,...", help="The columns to predict.")]
+    layout: PhenotypeLayout
+    genomic: GenomicFile
+    loose_ids: Annotated[
+        bool, _phenotypes("Join line ids that differ only in spelling.", None, "--loose-ids")
+    ] = False
+
+
+@dataclass(frozen=True)
+class Modelling:
+    covariates: Annotated[Names, _models("More columns to predict from.", "COL,...")] = None
+    exposure: Annotated[
+        str | None, _models("The column with the area, time or plants behind a count.", "COL")
+    ] = None
+    interaction: Annotated[
+        bool, _models("Add G×E terms. The blend always has them.", None, "--interaction")
+    ] = False
+    features: Annotated[
+        Literal["markers", "cholesky", "eigen"] | None,
+        _models(
+            "markers, or a factor of the kinship: cholesky or eigen.",
+            "KIND",
+            show_default="markers for forests, else cholesky",
+        ),
+    ] = None
+    grid: Annotated[
+        Names,
+        _models(
+            "Set a parameter, or tune it over several values: forest:max_depth=5,10. "
+            "Without 'MODEL:' it is for every model that has it. May be repeated.",
+            "NAME=V,...",
+        ),
+    ] = None
+    seed: Annotated[int, _models("For folds and models.", "N", min=0)] = 0
+    jobs: Annotated[int, _models("Cores to use; -1 is all.", "N", min=-1)] = -1
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    cv: Annotated[
+        Literal["cv1", "cv2", "cv0", "records"] | None,
+        _folds(
+            "What is held out. cv1: whole lines. cv2: a line in one environment. cv0: whole "
+            "environments. records: single records.",
+            "SCHEME",
+            show_default="cv2; cv1 if no line is in two environments",
+            case_sensitive=False,
+        ),
+    ] = None
+    folds: Annotated[
+        int | None, _folds("How many.", "N", min=2, show_default="5; for cv0, one an environment")
+    ] = None
+    repeats: Annotated[int, _folds("How often the folds are dealt.", "N", min=1)] = 1
+    per_environment: Annotated[
+        bool, _folds("Train within each environment alone.", None, "--per-environment")
+    ] = False
+    scheduler: Annotated[str | None, _folds("Run the folds on this Dask cluster.", "ADDRESS")] = (
+        None
+    )
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """Join an option's repeats, and split them at commas outside double quotes."""
+    rows = csv.reader(values or [], skipinitialspace=True)
+    return list(dict.fromkeys(cell.strip() for row in rows for cell in row if cell.strip()))
+
+
+def command(app: typer.Typer, **settings: Any) -> Callable[[Callable], Callable]:
+    """Register a command whose parameters may be the groups above, with one-line errors."""
+
+    def register(function: Callable) -> Callable:
+        @wraps(function)
+        def run(**values: Any) -> None:
+            # The library expands "~", so the checks on paths must see what it will open.
+            paths = {k: path.expanduser() for k, path in values.items() if isinstance(path, Path)}
+            with plain_messages():
+                _call(function, values | paths)
+
+        parameters = _flatten(function)
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return app.command(**settings)(run)
+
+    return register
+
+
+def _flatten(function: Any) -> list[Parameter]:
+    flat = []
+    for parameter in signature(function).parameters.values():
+        if is_dataclass(parameter.annotation):
+            flat += _flatten(parameter.annotation)
+        else:
+            flat.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+    return flat
+
+
+def _call(function: Any, values: dict[str, Any]) -> Any:
+    kinds = {name: each.annotation for name, each in signature(function).parameters.items()}
+    return function(
+        **{k: _call(kind, values) if is_dataclass(kind) else values[k] for k, kind in kinds.items()}
+    )

@@ -1,0 +1,137 @@
+"""What `evaluate` and `fit` both start from: a checked trial, its models and their settings."""
+
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from zaptree.cli._inputs import describe_inputs, load_genomic, load_phenotypes
+from zaptree.cli._models import LEAST_SQUARES, WITHOUT_EXPOSURE, make_model, read_grids
+from zaptree.cli._options import Modelling, TrialFiles, listed
+from zaptree.cli._terminal import counted, say
+from zaptree.genomics import Trial
+from zaptree.genomics._report import name_some, require_names
+from zaptree.persistence._files import _own_version
+
+PACKAGES = ("numpy", "scipy", "pandas", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Study:
+    trial: Trial
+    models: dict[str, Any]
+    arguments: dict[str, Any]  # those that `evaluate` and `fit_traits` share
+    settings: dict[str, Any]  # all that the results depend on, as JSON can hold it
+
+
+def prepare_study(files: TrialFiles, names: list[str], options: Modelling) -> Study:
+    """Read the trial and build its models. Wrong names fail before the large file is read."""
+    grids = read_grids(names, options.grid)
+    if options.features == "markers" and files.genomic.genotypes is None:
+        raise ValueError("--features markers needs --genotypes.")
+    records = load_phenotypes(files.phenotypes, files.layout)
+    traits = _columns(files.traits, records, "trait")
+    covariates = _columns(options.covariates, records, "covariate")
+    exposure = _columns([options.exposure] if options.exposure else None, records, "column")
+    if not traits:
+        raise ValueError("Name at least one column in --traits.")
+    if len(exposure) > 1:
+        raise ValueError(f"--exposure takes one column, not {name_some(exposure)}.")
+    for name in (*traits, *exposure):
+        _require_numbers(records, name)
+
+    trial = Trial(records, **load_genomic(files.genomic), loose_ids=files.loose_ids)
+    _check_traits(trial.phenotypes, traits, names)
+    if exposure:
+        _check_exposure(trial.phenotypes, traits, exposure[0], names, covariates)
+    arguments = {
+        "traits": traits,
+        "covariates": covariates,
+        "exposure": next(iter(exposure), None),
+    }
+    settings = {
+        **describe_inputs(files),
+        **arguments,
+        "models": names,
+        "interaction": options.interaction,
+        "features": options.features,
+        "grid": options.grid or [],
+        "seed": options.seed,
+        "versions": {"zaptree": _own_version(), "python": platform.python_version()}
+        | {name: version(name) for name in PACKAGES},
+    }
+    _introduce(trial, records.attrs["report"])
+    models = {name: make_model(name, grids[name], options, trial) for name in names}
+    arguments |= {"random_state": options.seed, "n_jobs": options.jobs or -1}
+    return Study(trial, models, arguments, settings)
+
+
+def _columns(values: list[str] | None, records: pd.DataFrame, kind: str) -> list[str]:
+    """Return the columns that an option names. A heading may itself hold commas."""
+    known = list(records.columns[2:])
+    names = [
+        name for text in values or [] for name in ([text] if text in known else listed([text]))
+    ]
+    report = records.attrs["report"]
+    for name in set(names).intersection([report["line_column"], *report["env_columns"]]):
+        if name not in known:
+            raise ValueError(f"{name!r} names the line or the environment, so it is no {kind}.")
+    if names and not known:
+        raise ValueError(f"{report['source']} has no columns besides the line and the environment.")
+    require_names(names, known, kind)
+    return list(dict.fromkeys(names))
+
+
+def _refuse(records: pd.DataFrame, name: str, bad: pd.Series, rule: str) -> None:
+    """Name a record by its line and environment, as a trial has its own order of rows."""
+    if bad.any():
+        line, env, value = records.loc[bad, ["line", "env", name]].iloc[0].tolist()
+        shown = "missing" if pd.isna(value) else repr(value) if isinstance(value, str) else value
+        more = f" (and {counted(bad.sum() - 1, 'more record')})" if bad.sum() > 1 else ""
+        raise ValueError(f"{name!r} is {shown} for line {line!r} in {env!r}{more}. {rule}")
+
+
+def _require_numbers(records: pd.DataFrame, name: str) -> None:
+    numbers = pd.to_numeric(records[name], errors="coerce")
+    rule = "It must hold numbers; --missing adds codes for a missing value."
+    _refuse(records, name, numbers.isna() & records[name].notna(), rule)
+    records[name] = numbers
+
+
+def _check_traits(records: pd.DataFrame, traits: list[str], models: list[str]) -> None:
+    for trait in traits:
+        if records[trait].nunique() < 2:
+            state = "missing" if records[trait].isna().all() else "the same"
+            raise ValueError(f"{trait!r} is {state} in every record: there is nothing to predict.")
+        if set(models).difference(LEAST_SQUARES):
+            rule = (
+                "A count cannot be negative. Give a missing code to --missing; for other traits, "
+                f"use the models {', '.join(LEAST_SQUARES)}."
+            )
+            _refuse(records, trait, records[trait] < 0, rule)
+
+
+def _check_exposure(
+    records: pd.DataFrame, traits: list[str], name: str, models: list[str], covariates: list[str]
+) -> None:
+    used = records[traits].notna().any(axis=1)
+    _refuse(records, name, used & ~(records[name] > 0), "An exposure must be above zero.")
+    records[name] = records[name].where(used, 1)  # a lost plot has neither count nor exposure
+    blind = [model for model in models if model in WITHOUT_EXPOSURE]
+    if blind and name not in covariates:
+        message = f"{name_some(blind)} cannot take an exposure. Give {name!r} to --covariates too."
+        raise ValueError(message)
+
+
+def _introduce(trial: Trial, reading: dict[str, Any]) -> None:
+    records, lines, envs = (trial.report[name] for name in ("records", "lines", "environments"))
+    source = "a kinship"
+    if trial.genotypes is not None:
+        source = counted(len(trial.genotypes.markers), "marker")
+    columns = f" (from {name_some(reading['env_columns'])})" if reading["env_columns"] else ""
+    say(
+        f"{counted(records, 'record')} of {counted(lines, 'line')} (from "
+        f"{reading['line_column']!r}) in {counted(envs, 'environment')}{columns}, with {source}."
+    )
