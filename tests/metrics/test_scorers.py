@@ -98,3 +98,13 @@ def test_a_search_passes_weights_without_routing():
 def test_a_model_without_a_distribution_is_named():
     with pytest.raises(TypeError, match="predict_distribution, which LinearRegression lacks"):
         metrics.neg_crps_scorer(LinearRegression().fit(X, Y), X, Y)
+
+
+def test_a_weighted_search_takes_a_dict_of_scorers():
+    scoring = {"log": metrics.neg_log_score_scorer, "r2": "r2"}
+    search = GridSearchCV(FirstColumn(), {"scale": [5.0]}, scoring=scoring, refit="log", cv=3)
+    expected = [
+        poisson_score(Y[test], 5 * X[test, 0], sample_weight=WEIGHT[test])
+        for _, test in KFold(3).split(X)
+    ]
+    assert_allclose(search.fit(X, Y, sample_weight=WEIGHT).best_score_, np.mean(expected))

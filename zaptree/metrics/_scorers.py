@@ -74,6 +74,10 @@ class CountScorer:
             request.score.add_request(param=name, alias=True)
         return request
 
+    def _accept_sample_weight(self) -> bool:
+        # Without routing, a weighted search asks this of every scorer in a dict.
+        return True
+
 
 def _final_step(estimator: Any, X: MatrixLike) -> tuple[Any, MatrixLike]:
     """Return the model inside any pipelines and searches, and X as that model receives it."""
