@@ -222,3 +222,12 @@ def test_bad_input_is_named(fit):
         fit([1, 2], [1, 2, 3])
     with pytest.raises(ValueError, match=r"y\[1\] is -2"):
         fit([1, -2], [1, 2])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_row_that_outweighs_all_others_with_its_count_leaves_a_proper_law(seed):
+    rng = np.random.default_rng(seed)
+    mean = rng.uniform(5, 15, 300)
+    y, weight = rng.poisson(mean), 10 ** rng.uniform(-60, 0, 300)
+    law = hurdle_distribution([fit_hurdle_shape(y, mean, sample_weight=weight)], [0.3], [10.0])
+    assert_allclose(law[0].pmf(np.arange(20_000)).sum(), 1)

@@ -53,7 +53,7 @@ def learn_tables(y: Floats, excess: Floats, weight: Floats) -> list[tuple[Table,
         held_out = np.zeros(len(y))
         for knot, part in ((left, 1 - share), (right, share)):
             proba = table.proba[knot, column]
-            own = proba * votes[knot, rows] / tally[knot, column]
+            own = proba * (votes[knot, rows] / tally[knot, column])  # so never above proba
             held_out += part * (proba - own) / np.maximum(1 - own, 1e-12)
         learnt.append((table, held_out * evidence))
     return learnt
