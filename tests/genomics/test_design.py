@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 from zaptree import IndexedMatrix
 from zaptree.datasets import make_trial
-from zaptree.genomics import GenomicDesign, vanraden_kinship
+from zaptree.genomics import GenomicDesign, read_genotypes, vanraden_kinship
 from zaptree.model_selection import CV2
 
 TRIAL = make_trial(30, 50, 3, random_state=0)
@@ -111,3 +111,14 @@ def test_missing_covariates_and_sources_are_named():
         GenomicDesign(TRIAL.markers).fit(X.assign(height=1)).transform(X)
     with pytest.raises(ValueError, match="genotypes= for raw markers"):
         GenomicDesign(kinship=vanraden_kinship(TRIAL.markers), features="markers").fit(X)
+
+
+@pytest.mark.parametrize("missing_share", [0, 0.1])
+def test_most_of_a_panel_is_not_copied(missing_share):
+    panel = read_genotypes(make_trial(30, 50, missing_share=missing_share, random_state=0).markers)
+    design = GenomicDesign(panel, features="markers").fit(X[X["line"] > panel.lines[9]])
+    for first, is_shared in [(0, True), (10, True), (25, False)]:
+        records = X[X["line"] >= panel.lines[first]]
+        matrix = design.transform(records)
+        assert np.shares_memory(matrix.blocks[1][0], panel.values) == is_shared
+        assert_array_equal(matrix[:, 3:], panel.to_frame().loc[records["line"]])

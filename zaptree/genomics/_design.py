@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from zaptree._indexed import IndexedMatrix
-from zaptree._typing import MatrixLike
+from zaptree._typing import Ints, MatrixLike
 from zaptree._validation import check_option
 from zaptree.genomics._kinship import FACTORS, kinship_factor
 from zaptree.genomics._panel import MarkerPanel, PanelMixin
@@ -87,7 +87,8 @@ class GenomicDesign(PanelMixin, TransformerMixin, BaseEstimator):
         records = check_records(X)
         env, n_envs = self.encoder_.environment_codes(records), len(self.environments_)
         line, lines = pd.factorize(records["line"], sort=True)
-        table = self._line_features(lines)
+        table, rows = self._line_features(lines)
+        line = rows[line]
         env_table = indicators(np.arange(-1, n_envs), n_envs)
         blocks = [(env_table.astype(np.result_type(table, np.float32)), env + 1)]
         if self.encoder_.covariates:
@@ -114,11 +115,13 @@ class GenomicDesign(PanelMixin, TransformerMixin, BaseEstimator):
         n_envs = len(self.environments_)
         return range(n_envs if self.interaction and n_envs > 1 else 0)
 
-    def _line_features(self, lines: pd.Index) -> np.ndarray:
+    def _line_features(self, lines: pd.Index) -> tuple[np.ndarray, Ints]:
+        """Return a table of features, and each line's row in it."""
         if isinstance(self.panel_, MarkerPanel) and self.projection_ is None:
             return self.panel_.marker_features(lines)
         grid = FACTOR_GRID * 2.0 ** np.round(np.log2(self.panel_.kinship.diagonal().mean()) / 2)
-        return np.round(self.panel_.relate(lines).kinship @ self.projection_ / grid) * grid
+        table = np.round(self.panel_.relate(lines).kinship @ self.projection_ / grid) * grid
+        return table, np.arange(len(lines))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

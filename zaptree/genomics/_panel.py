@@ -13,7 +13,7 @@ from scipy import linalg
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from zaptree._typing import Floats
+from zaptree._typing import Floats, Ints
 from zaptree.genomics._genotypes import Genotypes
 from zaptree.genomics._kernels import Relations
 from zaptree.genomics._kinship import VanRaden, positive_semidefinite
@@ -96,14 +96,23 @@ class MarkerPanel:
             table[chosen] = source.values[source.lines.get_indexer(lines[chosen])]
         return table
 
-    def marker_features(self, lines: pd.Index) -> np.ndarray:
-        """Like `dosages`, but with no NaN for a model that met none in training."""
+    def marker_features(self, lines: pd.Index) -> tuple[np.ndarray, Ints]:
+        """Return a table of dosages, and each line's row in it.
+
+        Missing calls are filled for a model that met none in training.
+        """
+        values, rows = self.genotypes.values, self.genotypes.lines.get_indexer(lines)
+        known = lines.isin(self.lines).all()
+        may_fill = not known and not np.isnan(values.min(axis=1)[self.rows]).any()
+        as_stored = known or not (self.added or (may_fill and values.dtype.kind == "f"))
+        # A copy of most of the panel would be the largest thing that a fit holds.
+        if as_stored and 2 * len(rows) > len(values) and (np.diff(rows, prepend=-1) > 0).all():
+            return values, rows
         table = self.dosages(lines)
-        if table.dtype.kind == "f" and not lines.isin(self.lines).all():
-            sums, calls = totals(self.genotypes.values[self.rows], axis=0)
-            if (calls == len(self.rows)).all():
-                np.copyto(table, sums / calls, where=np.isnan(table))
-        return table
+        if table.dtype.kind == "f" and may_fill:
+            means = totals(values[self.rows], axis=0)[0] / len(self.rows)
+            np.copyto(table, means, where=np.isnan(table))
+        return table, np.arange(len(lines))
 
     def relate(self, lines: pd.Index) -> Relations:
         return _relations(self, lines)
