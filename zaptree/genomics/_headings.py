@@ -19,7 +19,9 @@ LINE = _names(
 )
 ANY_ID = re.compile(r"id|ids|name|names|rownames|index|x|unnamed0|")
 MAP = {
-    "marker": re.compile(r"markers|snps|(marker|snp|rs|locus|variant|probe|probeset)(id|name)?"),
+    "marker": re.compile(
+        r"markers|snps|(marker|snp|rs|locus|variant|probe|probeset)(id|name)?|alleleid"
+    ),
     "chromosome": _names("chr|chrom|chromosome|lg|linkagegroup|contig|scaffold"),
     "position": re.compile(r"(phys|physical|chrom|bp)?(pos|position)(bp|mb)?|bp"),
     "centimorgans": re.compile(r"(pos|position)?cm|(gen|genetic|map)(pos|position|dist|distance)"),
@@ -29,12 +31,18 @@ MAP = {
     "alt": re.compile(r"alt(allele)?|alleleb"),
     "annotation": re.compile(
         r"strand|assembly|center|protlsid|assaylsid|panel|panellsid|qccode|qual|filter|info|format"
-        r"|maf|callrate|pic|start|end|allele[12]"
+        r"|maf|callrate|pic|start|end|allele[12]|het|hets|heterozygosity|missing|missingrate"
+    ),
+    "dart": re.compile(
+        r"(allele|trimmed)sequence\w*|snpposition|oneratio(ref|snp)?|freq(homref|homsnp|hets\w*)"
+        r"|(pic|avgcount|rep|picrep)(ref|snp)|avgpic|repavg|(avg|stdev)readdepth|qpmr"
+        r"|reproducibility|aln(cnt|evalue)\w+|\w+picrep(ref|snp)test"
     ),
 }
 ENV = _names("env|environment|envt")
 PART_OF_ENV = _names(
-    "study|trial|loc|location|site|year|studyyear|yr|season|experiment", "id|name|code"
+    "study|trial|trialinstance|loc|location|fieldlocation|site|year|studyyear|yr|season|experiment",
+    "id|name|code|no|number",
 )
 DESIGN = _names(
     "rep|replicate|replication|block|blk|plot|row|col|column|range|check|fid|pat|mat|sire|dam"

@@ -25,7 +25,7 @@ def lines_are_rows(grid: Grid, row_ids: list[str] | None, in_memory: bool) -> tu
     """Return the orientation and the evidence for it, or stop if there is too little."""
     headings = [heading for heading, _ in grid.labels]
     roles = {map_role(heading) for heading in headings}
-    if roles & {"chromosome", "position", "centimorgans", "alleles", "ref"}:
+    if roles & {"chromosome", "position", "centimorgans", "alleles", "ref", "dart"}:
         return False, "the map columns"
     names = _marker_likeness(grid.columns or []) - _marker_likeness(row_ids or [])
     # TASSEL's <Marker> heads the row of marker names, and not the column below it.

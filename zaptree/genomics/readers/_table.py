@@ -9,6 +9,7 @@ from zaptree.genomics._headings import ANY_ID, LINE, key, map_role
 from zaptree.genomics._ids import as_ids, numbered_markers
 from zaptree.genomics._report import name_some
 from zaptree.genomics.readers._coding import Recoder
+from zaptree.genomics.readers._dart import dart_to_dosages, is_dart_snp_report
 from zaptree.genomics.readers._grid import Grid
 from zaptree.genomics.readers._letters import letters_to_dosages
 from zaptree.genomics.readers._orientation import lines_are_rows
@@ -30,6 +31,9 @@ def table_to_panel(
     skip: list[str] | None,
 ) -> Panel:
     """Find the table's lines, markers and map, and bring its body to dosages."""
+    if coding is None and grid.calls is None and is_dart_snp_report(grid):
+        dart_to_dosages(grid)
+        coding, ploidy = "dosage", 2
     chosen = choose_ids(grid, id_column)
     row_ids = None if chosen is None else grid.labels[chosen][1]
     if orientation is None:
@@ -67,10 +71,7 @@ def table_to_panel(
     stray_lines, stray_markers = panel.lines.isin(skip or []), panel.markers.isin(skip or [])
     if in_rows:  # a map may lie in rows just below the header
         stray_lines[:3] |= [map_role(line) is not None for line in panel.lines[:3]]
-    is_raw = [key(name) for name in [h for h, _ in grid.labels][:2]] == PLINK_COLUMNS[
-        :2
-    ] and in_rows
-    if is_raw:
+    if in_rows and [key(heading) for heading, _ in grid.labels[:2]] == PLINK_COLUMNS[:2]:
         stray_markers |= _read_as_plink_raw(panel, grid)
         coding, ploidy = coding or "dosage", ploidy or 2
     elif grid.calls is None:
