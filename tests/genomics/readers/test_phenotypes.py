@@ -122,3 +122,30 @@ def test_frames(convert):
     np.testing.assert_array_equal(records["y"], [0, np.nan, 2])
     assert table["y"][1] == -999
     pd.testing.assert_frame_equal(read_phenotypes(records), records)
+
+
+@pytest.mark.parametrize("heading", ["TRIAL_INSTANCE", "Loc_no", "Field-Location"])
+def test_environment_headings_of_breeding_databases(write, heading):
+    records = read_phenotypes(write(f"line,{heading},y\na,1,0\na,2,3\n"))
+    assert records["env"].tolist() == ["1", "2"]
+
+
+def test_gap_in_the_locations_does_not_merge_them(write):
+    path = write("Location,Line,y\nAmes,a,1\n,b,2\nBoone,a,3\n,b,4\n")
+    with pytest.raises(ValueError, match=r"line 3: the column 'Location' is empty.*env="):
+        read_phenotypes(path)
+
+
+def test_gap_in_a_column_that_adds_nothing_does_no_harm(write):
+    path = write("Loc,Season,Line,y\nA,wet,a,1\nA,,b,2\nB,dry,a,3\n")
+    assert read_phenotypes(path)["env"].tolist() == ["A", "A", "B"]
+
+
+def test_empty_rows_that_r_wrote_as_na(write):
+    path = write('"","Line","Loc","y"\n"1","a","A",1\n"2",NA,NA,NA\n"3","NA","B",2\n')
+    assert read_phenotypes(path).to_numpy().tolist() == [["a", "A", 1], ["NA", "B", 2]]
+
+
+def test_tassel_column_types_are_no_header(write):
+    path = write("<Phenotype>\ntaxa\tfactor\tdata\nTaxa\tenv\ty\na\tE1\t3\nb\tE2\t0\n")
+    assert read_phenotypes(path).to_numpy().tolist() == [["a", "E1", 3], ["b", "E2", 0]]

@@ -25,6 +25,8 @@ def find_top(text: Text, wanted: str | None = None) -> Top:
     rows = [(number, cells) for number, cells in text.split(text.head) if any(cells)]
     if not rows:
         raise ValueError(f"{text.name} is empty.")
+    if rows[0][1][0].casefold() == "<phenotype>" and len(rows) > 2:
+        del rows[:2]  # TASSEL lists each column's type above its heading
     filled = [len(cells) if all(cells[1:]) else len(cells) - cells.count("") for _, cells in rows]
     data = [i for i, (_, cells) in enumerate(rows) if not is_comment(cells)] or [len(rows) - 1]
     usual = sorted(filled[i] for i in data)[len(data) * 2 // 3]

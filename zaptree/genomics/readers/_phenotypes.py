@@ -22,6 +22,7 @@ from zaptree.genomics.readers._text import Text
 
 ONLY_ENV = "all"
 ROW_NAMES = "row_names"
+BLANK = ("", "NA")  # R writes a spreadsheet's empty rows as NA
 LABEL_ENDINGS = ("name", "names", "note", "notes", "comment", "comments", "synonyms", "code", "id")
 
 
@@ -89,7 +90,9 @@ def read_phenotypes(
     ids = {name: as_ids(table[name]) for name in [line, *parts]}
     for column, cells in ids.items():
         if (cells == "").any():
-            raise error(int((cells == "").argmax()), f"the column {column!r} is empty.")
+            option = "line" if column == line else "env"
+            problem = f"the column {column!r} is empty. Fill it in, or name another with {option}=."
+            raise error(int((cells == "").argmax()), problem)
     envs = ["_".join(cells) for cells in zip(*(ids[part].tolist() for part in parts), strict=True)]
     columns: dict[str, Any] = {"line": ids[line], "env": envs or ONLY_ENV}
     rest = table.drop(columns=list({line, *(parts if len(parts) == 1 else [])}))
@@ -167,10 +170,12 @@ def _read_frame(frame: Frame) -> Records:
 
 def _drop_other_rows(records: Records, line: str, report: Report) -> Records:
     """Leave out empty rows, a row of units, and totals at the end."""
-    table, keep = records.table, np.ones(len(records.table), bool)
-    for row in np.flatnonzero(as_ids(table[line]) == "").tolist():
-        cells = [cell for cell in map(as_text, table.iloc[row]) if cell]
-        is_units = row == 0 and not any(map(NUMBER.fullmatch, cells))
+    table = records.table
+    keep, unnumbered = np.ones(len(table), bool), table.columns.drop(ROW_NAMES, errors="ignore")
+    ids = as_ids(table[line])
+    for row in np.flatnonzero(ids.isin(BLANK)).tolist():
+        cells = [cell for cell in map(as_text, table.iloc[row][unnumbered]) if cell not in BLANK]
+        is_units = row == 0 and not ids[row] and not any(map(NUMBER.fullmatch, cells))
         keep[row] = bool(cells) and not is_units
     for row in range(len(table) - 1, 0, -1):
         label = next(filter(None, map(as_text, table.iloc[row])), "")

@@ -55,17 +55,16 @@ def find_env(table: pd.DataFrame) -> list[str]:
         return ["env"]
     if named := [name for name in table.columns if ENV.fullmatch(key(name))]:
         return named[:1]
-    parts = [name for name in table.columns if PART_OF_ENV.fullmatch(key(name))]
-    parts = [name for name in parts if (table[name] != "").all() and table[name].notna().all()]
-    if not parts:
-        return []
+    parts = table[[name for name in table.columns if PART_OF_ENV.fullmatch(key(name))]]
+    parts = parts.mask(parts == "").dropna(axis=1, how="all")
+    has_gaps, counts = parts.isna().any(), parts.nunique()
+    if counts.empty or counts.max() == 1:  # a lone site names the environment, a lone year does not
+        places = ("loc", "site", "study", "trial")
+        return [name for name in counts.index[~has_gaps] if key(name).startswith(places)][:1]
     # Place, year and trial each make a new environment. Take as few columns as say it all.
+    # One with gaps comes last, and if it is needed the reader stops at its first gap.
     chosen: list[str] = []
-    for name in sorted(parts, key=lambda name: -table[name].nunique()):
-        if not chosen or table.groupby(chosen, observed=True)[name].nunique().max() > 1:
+    for name in sorted(counts.index[counts > 1], key=lambda name: (has_gaps[name], -counts[name])):
+        if not chosen or parts.groupby(chosen, observed=True)[name].nunique().max() > 1:
             chosen.append(name)
-    if table[chosen[0]].nunique() == 1:  # a lone site names the environment, a lone year does not
-        return [name for name in parts if key(name).startswith(("loc", "site", "study", "trial"))][
-            :1
-        ]
     return sorted(chosen, key=key)
