@@ -236,3 +236,12 @@ def test_r_objects_are_chosen_by_their_shape(tmp_path, monkeypatch):
     monkeypatch.setattr(_limits, "LOADED_BYTES", 100)
     with pytest.raises(ValueError, match="too large"):
         read_genotypes(path)
+
+
+def test_replacement_character_is_text_like_any_other(write):
+    assert read_phenotypes(write("line,y,note\na,1,caf\ufffd\n"))["note"][0] == "caf\ufffd"
+
+
+def test_wrong_encoding_is_named(write):
+    with pytest.raises(ValueError, match=r"data\.csv is not text in utf-8.*encoding="):
+        read_phenotypes(write("line,y\nBé,1\n", encoding="cp1252"), encoding="utf-8")

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,8 +20,9 @@ from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._limits import Limits, TooLargeError, check_size
 
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # in order, unless a byte-order mark names one
-SEPARATORS = ["\t", ",", ";", " ", "|"]
+SEPARATORS = ["\t", ",", ";", " "]
 LONG_TEXT = 1 << 20
+SNIFFED_WIDTH = 1200  # characters of each row
 HEAD_SIZE = 1 << 16
 BLOCK_CELLS = 1 << 17
 Row = tuple[int, str]  # a row's number in its source, and its text
@@ -61,10 +61,13 @@ class Text:
         """The character between cells."""
         if self.given_separator:
             return self.given_separator
-        rows = [row[:150].strip() for _, row in self.head if not row.startswith("#")][-12:]
-        sample = "\n".join(re.sub(r'"[^"]*"?', "x", row) for row in rows)
-        dialect = clevercsv.Sniffer().sniff(sample, delimiters=SEPARATORS)
-        return (dialect and dialect.delimiter) or ","
+        rows = [row[:SNIFFED_WIDTH].strip() for _, row in self.head if not row.startswith("#")]
+        dialect = clevercsv.Sniffer().sniff("\n".join(rows[-12:]), delimiters=SEPARATORS)
+        if dialect is None:
+            raise ValueError(
+                f"Cannot tell what separates the cells of {self.name}: give separator=."
+            )
+        return dialect.delimiter or "\t"  # one column has none
 
     def after(self, number: int) -> Iterator[Row]:
         """Return the rows that follow the one with this number."""
@@ -131,13 +134,11 @@ def open_text(
     check_size(path.stat().st_size, limits.characters, "bytes", str(path))
     with open_bytes(path) as file, naming_damage(str(path)):
         sample = file.read(limits.encoding_sample)
-    if not sample:
-        raise ValueError(f"{path} is empty.")
     if len(sample) == limits.encoding_sample:  # end on a whole character
         sample = sample.rstrip(bytes(range(128, 256)))
     encoding = encoding or UnicodeDammit(sample, user_encodings=ENCODINGS).original_encoding
     with open_bytes(path) as file:
-        stream = io.TextIOWrapper(file, encoding, errors="replace")
+        stream = io.TextIOWrapper(file, encoding)
         rows = iter(partial(stream.readline, _limits.ROW_CHARACTERS + 1), "")
         report = Report(source=str(path), encoding=encoding)
         yield Text(str(path), _checked(rows, limits, str(path)), limits, report, separator)
@@ -157,6 +158,10 @@ def naming_damage(name: str, place: Callable[[], str] = str) -> Iterator[None]:
         yield
     except (TooLargeError, MemoryError):
         raise
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{name} is not text in {error.encoding}{place()}. It is damaged, or needs encoding=."
+        ) from error
     except Exception as error:
         raise ValueError(f"{name} is damaged or cut short{place()}: {error!r}") from error
 
@@ -185,7 +190,7 @@ def _checked(rows: Iterator[str], limits: Limits, name: str) -> Iterator[Row]:
                 check_size(number, limits.rows, "rows", name)
                 check_size(size, limits.characters, "characters", name)
                 check_size(len(row), _limits.ROW_CHARACTERS, f"characters in line {number}", name)
-            if "\0" in row or "\ufffd" in row:
+            if "\0" in row:
                 break
             if (row := row.removeprefix("\ufeff")) and not row.isspace():
                 yield number, row
