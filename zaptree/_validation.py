@@ -1,13 +1,16 @@
-"""Checks on counts, weights, exposure and options, whose errors name the cause and the place."""
+"""Checks on inputs and options, whose errors name the cause and the place."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.validation import validate_data
 
-from zaptree._typing import Bools, Floats, MatrixLike
+from zaptree._typing import Bools, Floats, Ints, MatrixLike
 
 MAX_COUNT = 1e15  # float64 holds every whole number up to here
 MAX_WEIGHT = 1e100  # far from where a weighted sum could overflow
@@ -35,6 +38,26 @@ def refuse_text(values: MatrixLike, name: str) -> None:
                 f"{name} must hold numbers, but column {label!r} has {text.iloc[0]!r} in row "
                 f"{text.index[0]}. Encode text as numbers first, or drop the column."
             )
+
+
+def check_matrix(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, **options: Any) -> Any:
+    """Run `validate_data` with these options, and name the first cell that holds text."""
+    try:
+        array = validate_data(estimator, X, reset=reset, accept_sparse="csr", **options)
+        return array if array.dtype.kind in "biuf" else array.astype(np.float64)
+    except (ValueError, np.exceptions.DTypePromotionError):
+        if np.asarray(X, dtype=object).ndim == 2:
+            refuse_text(X, "X")
+        raise
+
+
+def check_groups(groups: ArrayLike, n_rows: int) -> Ints:
+    """Number each row's group, in the order of the labels."""
+    labels = np.asarray(groups, dtype=object)  # or NaN among text would become "nan"
+    if labels.shape != (n_rows,):
+        raise ValueError(f"groups must have shape ({n_rows},), not {labels.shape}.")
+    refuse(pd.isna(labels), labels, "groups", "Every row needs a group")
+    return pd.factorize(labels, sort=True)[0]
 
 
 def check_option(value: object, name: str, options: Collection[str]) -> None:

@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import check_scalar
 
 from zaptree._typing import Floats, Ints, MatrixLike, Seed
+from zaptree._validation import check_groups
 from zaptree.linear._base import Output, bounded_mean
 from zaptree.linear._problem import Problem
 
@@ -30,11 +31,9 @@ def make_splits(
     random_state: Seed,
 ) -> list[list[Split]]:
     """Return each output's (train, test) pairs, as positions among its own records."""
-    labels = np.arange(X.shape[0]) if groups is None else np.asarray(groups)
-    if labels.shape[:1] != X.shape[:1]:
-        raise ValueError(f"groups must have {X.shape[0]} entries, not the shape {labels.shape}.")
     if cv is None or isinstance(cv, Integral):
         n_folds = 5 if cv is None else check_scalar(cv, "cv", Integral, min_val=2)
+        labels = np.arange(X.shape[0]) if groups is None else check_groups(groups, X.shape[0])
         return [_shuffled(labels[output.records], n_folds, random_state) for output in outputs]
     splits = list(check_cv(cv).split(X, y, groups))
 
@@ -49,7 +48,7 @@ def make_splits(
 
 def _shuffled(labels: np.ndarray, n_folds: int, random_state: Seed) -> list[Split]:
     # Records usually come sorted by environment, so folds of consecutive rows would mislead.
-    codes, distinct = pd.factorize(labels, sort=True, use_na_sentinel=False)
+    codes, distinct = pd.factorize(labels, sort=True)
     if len(distinct) < 2:
         return []
     splitter = GroupKFold(min(n_folds, len(distinct)), shuffle=True, random_state=random_state)

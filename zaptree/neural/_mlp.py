@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from zaptree import distributions
 from zaptree._hurdle import HurdleMixin
@@ -18,17 +18,18 @@ from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
     check_exposure,
     check_fit_counts,
+    check_groups,
+    check_matrix,
     check_option,
     check_predict_exposure,
     check_weights,
     refuse,
-    refuse_text,
 )
 from zaptree.neural._backend import load_keras
 from zaptree.neural._fitting import fit_networks
 from zaptree.neural._likelihood import Records, hurdle_parts
 from zaptree.neural._network import keras_model, learn_scaling, mean_log_rates, scale
-from zaptree.neural._parameters import check_plan, check_settings, group_codes
+from zaptree.neural._parameters import check_plan, check_settings
 
 
 class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
@@ -156,7 +157,7 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
         y = check_fit_counts(y, len(X))
         weights = check_weights(sample_weight, len(X))
         exposure = check_exposure(exposure, len(X))
-        groups = group_codes(groups, len(X))
+        groups = np.arange(len(X)) if groups is None else check_groups(groups, len(X))
 
         counts = y.reshape(len(X), -1)
         observed = ~np.isnan(counts) & (weights > 0)[:, None]
@@ -240,14 +241,7 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
     def _check_features(self, X: MatrixLike, *, reset: bool) -> np.ndarray:
         if isinstance(X, IndexedMatrix):
             X = np.asarray(X)
-        try:
-            checked = validate_data(
-                self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
-            )
-        except ValueError:
-            if not sparse.issparse(X) and np.asarray(X).ndim == 2:
-                refuse_text(X, "X")
-            raise
+        checked = check_matrix(self, X, reset=reset, ensure_all_finite=False)
         X = checked.toarray() if sparse.issparse(checked) else checked
         refuse(~np.isfinite(X), X, "X", "A network cannot take NaN or infinity")
         return X

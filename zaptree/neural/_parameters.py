@@ -6,12 +6,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from zaptree._typing import Ints
-from zaptree._validation import check_option, refuse
+from zaptree._validation import check_option
 from zaptree.neural._fitting import Plan
 from zaptree.neural._training import Settings
 
@@ -57,18 +54,6 @@ def check_settings(model: Any, plan: Plan, n_cells: int, n_features: int) -> Set
         dropout=number_or(0.3 * min(1, n_hidden_weights / n_cells), "dropout", below=1),
         batch_size=check_scalar(model.batch_size, "batch_size", Integral, min_val=1),
     )
-
-
-def group_codes(groups: ArrayLike | None, n_rows: int) -> Ints:
-    """Number each row's group. Without groups, every row is its own."""
-    if groups is None:
-        return np.arange(n_rows)
-    labels = np.asarray(groups, dtype=object)
-    if labels.shape != (n_rows,):
-        raise ValueError(f"groups must have shape ({n_rows},), not {labels.shape}.")
-    codes = pd.factorize(labels)[0]
-    refuse(codes < 0, np.full(n_rows, np.nan), "groups", "Every row needs a group")
-    return codes
 
 
 def _number(model: Any, name: str, boundaries: str, below: float | None = None) -> float:
