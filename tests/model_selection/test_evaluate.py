@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from zaptree.datasets import make_trial
+from zaptree.distributions import MeanShape, mean_distribution
 from zaptree.ensemble import HurdleForestRegressor
 from zaptree.genomics import BlendRegressor, GBLUPRegressor, GenomicDesign, Trial
 from zaptree.model_selection import CV0, CV1, CV2, _runner, evaluate
@@ -51,7 +52,8 @@ def predicted(result, model):
 
 def assert_same(first, second):
     for name, table in vars(first).items():
-        assert_frame_equal(table, getattr(second, name), check_exact=True)
+        if name != "confidence":
+            assert_frame_equal(table, getattr(second, name), check_exact=True)
 
 
 @pytest.fixture(scope="module")
@@ -313,3 +315,31 @@ def test_rescore_scores_edited_predictions_and_counts_repeats_once():
     alone = repeated.rescore(rounded)
     assert set(alone.metrics["model"]) == {"rounded"}
     assert alone.differences.empty
+
+
+class FixedPoisson(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.shape_ = y.shape[1:]
+        return self
+
+    def predict(self, X):
+        return np.full((len(X), *self.shape_), 3.0)
+
+    def predict_distribution(self, X):
+        return mean_distribution([MeanShape()] * max(self.shape_, default=1), self.predict(X))
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_trait": ["law"]}, {"per_environment": True}])
+def test_pit_and_frequencies_match_scipy(options):
+    trial = changed(trait_2=TRIAL.phenotypes["trait_2"].mask(np.arange(180) % 7 == 0))
+    result = run({"law": FixedPoisson()}, ["trait_1", "trait_2"], trial, confidence=0.8, **options)
+    law, rows = stats.poisson(3), predicted(result, "law")
+    position = (law.cdf(rows["observed"]) - rows["pit"]) / law.pmf(rows["observed"])
+    assert position.between(0, 1).all()
+    assert stats.kstest(position, "uniform").pvalue > 0.001
+    assert (set(result.frequencies["model"]), result.confidence) == ({"law"}, 0.8)
+    for trait in ("trait_1", "trait_2"):
+        y = trial.phenotypes[trait].dropna().to_numpy(int)
+        bins = result.frequencies[result.frequencies["trait"] == trait]
+        assert_array_equal(bins["observed"], [*np.bincount(y), 0])
+        assert_allclose(bins["expected"].cumsum(), len(y) * law.cdf(bins["up_to"]))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -25,7 +25,7 @@ from zaptree.model_selection._splitters import CV1, CV2
 BASELINES = {"environment-mean": EnvironmentMeanRegressor, "line-mean": LineMeanRegressor}
 PREDICTION_COLUMNS = [
     *("model", "trait", "line", "env", "fold", "observed", "predicted"),
-    *("p_zero", "lower", "upper", "log_score", "record"),
+    *("p_zero", "lower", "upper", "log_score", "pit", "record"),
 ]
 
 
@@ -36,9 +36,9 @@ class Evaluation:
     Attributes
     ----------
     predictions : DataFrame
-        model, trait, line, env, fold, observed, predicted; p_zero, lower, upper and log_score,
-        which are NaN for a model without a distribution; and record, the row of
-        `trial.phenotypes`.
+        model, trait, line, env, fold, observed, predicted; p_zero, lower, upper, log_score and
+        pit (`randomized_pit`), which are NaN for a model without a distribution; and record, the
+        row of `trial.phenotypes`.
     metrics : DataFrame
         model, trait, scope, env, metric, value, standard_error, n_folds. The scope is
         "environment" (the one in env), "within" (the mean over environments) or "pooled".
@@ -49,6 +49,11 @@ class Evaluation:
         p_value.
     importances : DataFrame
         model, trait, part, feature, importance, standard_error, n_folds.
+    frequencies : DataFrame
+        model, trait, up_to, observed, expected: how many held-out counts fall in each bin, and how
+        many the model's distributions expect there, summed over folds.
+    confidence : float
+        Of the intervals from lower to upper.
     """
 
     predictions: pd.DataFrame
@@ -56,14 +61,17 @@ class Evaluation:
     fold_metrics: pd.DataFrame
     differences: pd.DataFrame
     importances: pd.DataFrame
+    frequencies: pd.DataFrame
+    confidence: float
 
     def rescore(self, predictions: pd.DataFrame) -> "Evaluation":
         """Return the evaluation of an edited copy of `predictions`, without fitting anything.
 
-        The copy may have rounded values, fewer rows or further models. `importances` is kept.
+        The copy may have rounded values, fewer rows or further models. `importances` and
+        `frequencies` are kept.
         """
         repeats = predictions.groupby(["model", "trait", "record"]).size().mean()
-        return _score(predictions.reset_index(drop=True), self.importances, repeats)
+        return replace(self, **_score(predictions.reset_index(drop=True), repeats))
 
 
 def evaluate(
@@ -237,15 +245,21 @@ def _assemble(
     importances = gather("importances", [*keys, "fold", "importance"])
     importances = importances.groupby([*keys, "fold"], sort=False, as_index=False).mean()
     importances = _summaries.over_folds(importances, keys, "importance", repeats)
-    return _score(predictions, importances, repeats)
-
-
-def _score(predictions: pd.DataFrame, importances: pd.DataFrame, repeats: float) -> Evaluation:
-    by_fold = _summaries.fold_metrics(predictions)
+    bins = ["model", "trait", "up_to"]
+    frequencies = gather("frequencies", [*bins, "observed", "expected"])
     return Evaluation(
-        predictions,
-        _summaries.over_folds(by_fold, _summaries.METRIC_KEYS, "value", repeats),
-        by_fold,
-        _summaries.paired_differences(by_fold, repeats),
-        importances,
+        **_score(predictions, repeats),
+        importances=importances,
+        frequencies=frequencies.groupby(bins, sort=False, as_index=False).sum(),
+        confidence=study.confidence,
     )
+
+
+def _score(predictions: pd.DataFrame, repeats: float) -> dict[str, Any]:
+    by_fold = _summaries.fold_metrics(predictions)
+    return {
+        "predictions": predictions,
+        "metrics": _summaries.over_folds(by_fold, _summaries.METRIC_KEYS, "value", repeats),
+        "fold_metrics": by_fold,
+        "differences": _summaries.paired_differences(by_fold, repeats),
+    }

@@ -13,7 +13,9 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from zaptree._typing import Floats, Ints, MatrixLike
-from zaptree.metrics import log_score
+from zaptree.distributions import CountDistribution
+from zaptree.metrics import log_score, randomized_pit
+from zaptree.metrics._frequencies import bin_ends, count_frequencies
 
 Tables = dict[str, pd.DataFrame]
 
@@ -42,14 +44,14 @@ class Training:
 
 
 def run_fold(model: Any, study: Study, y: Floats, train: Ints, test: Ints) -> Tables:
-    """Return the tables "predictions" and "importances". y has a column for each trait.
+    """Return the tables "predictions", "frequencies" and "importances".
 
-    In both, `output` is the trait's column in y.
+    y has a column for each trait. In each table, `output` is the trait's column in y.
     """
     observed = np.isfinite(y).sum(axis=1) > 0
     train, test = train[observed[train]], test[observed[test]]
     scope = study.records["env"].to_numpy() if study.per_environment else np.zeros(len(y))
-    predictions, importances = [], []
+    predictions, frequencies, importances = [], [], []
     # The number of BLAS threads changes rounding, and it differs between joblib's backends.
     with threadpool_limits(1, user_api="blas"):
         for name in np.unique(scope[test]):
@@ -59,10 +61,17 @@ def run_fold(model: Any, study: Study, y: Floats, train: Ints, test: Ints) -> Ta
                 raise ValueError(f"The fold leaves no record to train on{where}.")
             training = _training(study, y, fitting, testing)
             steps, X = _fit(clone(model), training.records, training)
-            predictions.append(_predict(steps, study, y, testing))
+            table, laws = _predict(steps, study, y, testing)
+            predictions.append(table)
+            if laws is not None:
+                frequencies += _frequencies(table, laws, y)
             if study.importance:
                 importances += _importance(steps, X, training)
-    return {"predictions": _stack(predictions), "importances": _stack(importances)}
+    return {
+        "predictions": _stack(predictions),
+        "frequencies": _stack(frequencies),
+        "importances": _stack(importances),
+    }
 
 
 def split_records(cv: Any, records: pd.DataFrame) -> list[tuple[Ints, Ints]]:
@@ -138,7 +147,9 @@ def _inner_folds(cv: Any, training: Training) -> Any:
     return list(splitter.split(training.records, groups=groups))
 
 
-def _predict(steps: list, study: Study, y: Floats, test: Ints) -> pd.DataFrame:
+def _predict(
+    steps: list, study: Study, y: Floats, test: Ints
+) -> tuple[pd.DataFrame, CountDistribution | None]:
     *head, model = steps
     X, observed = study.records.iloc[test], y[test].ravel()
     for step in head:
@@ -153,12 +164,28 @@ def _predict(steps: list, study: Study, y: Floats, test: Ints) -> pd.DataFrame:
     table = pd.DataFrame({"record": test[record], "output": output, "predicted": predicted})
     present = ~np.isnan(observed)
     if not hasattr(model, "predict_distribution"):
-        return table[present]
+        return table[present], None
     laws = model.predict_distribution(X, **extra)
     laws = laws[(record, output)[: len(laws.shape)]][present]
     lower, upper = laws.interval(study.confidence)
     scores = log_score(observed[None, present], laws[None], multioutput="raw_values")
-    return table[present].assign(p_zero=laws.pmf(0), lower=lower, upper=upper, log_score=scores)
+    # Each fold needs draws of its own, or their noise would add up in a histogram.
+    pit = randomized_pit(observed[present], laws, random_state=study.random_state + int(test[0]))
+    checks = {"p_zero": laws.pmf(0), "lower": lower, "upper": upper, "log_score": scores}
+    return table[present].assign(**checks, pit=pit), laws
+
+
+def _frequencies(table: pd.DataFrame, laws: CountDistribution, y: Floats) -> list[pd.DataFrame]:
+    """Take the bins from all of a trait's records, so that every fold has the same ones."""
+    record, outputs = table["record"].to_numpy(), table["output"].to_numpy()
+    tables = []
+    for output in np.unique(outputs):
+        trait, rows = y[:, output], outputs == output
+        ends = bin_ends(trait[~np.isnan(trait)])
+        tables.append(
+            count_frequencies(trait[record[rows]], laws[rows], ends).assign(output=output)
+        )
+    return tables
 
 
 def _importance(steps: list, X: MatrixLike, training: Training) -> list[pd.DataFrame]:

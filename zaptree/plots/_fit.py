@@ -6,6 +6,7 @@ Each leaves out the cells where y is NaN, and pools the outputs of a 2-D y.
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
@@ -16,15 +17,16 @@ from zaptree._typing import Bools, Floats, Seed
 from zaptree._validation import refuse
 from zaptree.distributions import CountDistribution
 from zaptree.metrics import randomized_pit
+from zaptree.metrics._frequencies import MAX_BINS, bin_ends, count_frequencies
 from zaptree.metrics._outputs import check_distribution, check_predictions
-from zaptree.plots._style import ACCENT, GUIDE, MAIN, prepare_axes
+from zaptree.plots._style import ACCENT, GUIDE, MAIN, letters_across, prepare_axes
 
 
 def plot_rootogram(
     y_true: ArrayLike,
     distribution: CountDistribution,
     *,
-    max_bars: int = 40,
+    max_bars: int = MAX_BINS,
     ax: Axes | None = None,
 ) -> Axes:
     """Hang the observed frequency of each count from the expected one, on a square-root scale.
@@ -43,22 +45,21 @@ def plot_rootogram(
     observed = check_distribution(y_true, distribution)
     present = _present(observed)
     y, laws = observed[present], distribution[present]
-    # A few huge counts go in the last bar rather than squeeze all the others.
-    top = np.ceil(y.max() if y.max() < max_bars else max(np.quantile(y, 0.99), max_bars - 2))
-    width = max(np.ceil(top / (max_bars - 2)), 1)
-    ends = np.arange(0, max(top, 1) + width, width)[: max_bars - 1]
-    # A fractional count is split between the whole numbers beside it.
-    up_to = np.array([[np.clip(end + 1 - y, 0, 1).sum(), laws.cdf(end).sum()] for end in ends])
-    seen, expected = np.sqrt(np.diff(up_to, axis=0, prepend=0, append=len(y)).clip(0)).T
+    return draw_rootogram(count_frequencies(y, laws, bin_ends(y, max_bars)), ax=ax)
 
-    ax = prepare_axes(ax, "Count" if width == 1 else "Count, up to", "Square root of frequency")
+
+def draw_rootogram(frequencies: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw `plot_rootogram` from a table with the columns up_to, observed and expected."""
+    ends = frequencies["up_to"].to_numpy()[:-1]
+    seen, expected = np.sqrt(frequencies[["observed", "expected"]].to_numpy()).T
+    ax = prepare_axes(ax, "Count" if ends[1] == 1 else "Count, up to", "Square root of frequency")
     bars = np.arange(len(seen))
     ax.bar(bars, seen, bottom=expected - seen, color=MAIN, alpha=0.6, label="Observed")
     ax.plot(bars, expected, "o-", color=ACCENT, markersize=4, label="Expected")
     ax.axhline(0, color=GUIDE, linewidth=1)
     ax.use_sticky_edges = False
     labels = [f"{end:.6g}" for end in ends] + [f">{ends[-1]:.6g}"]
-    step = int(np.ceil(len(bars) * (len(labels[-1]) + 2) / 55))
+    step = int(np.ceil(len(bars) * (len(labels[-1]) + 2) / letters_across(ax)))
     shown = [*bars[: max(len(bars) - step, 1) : step], bars[-1]]
     ax.set_xticks(shown, [labels[bar] for bar in shown])
     ax.legend(frameon=False)
@@ -87,7 +88,11 @@ def plot_pit_histogram(
     """
     check_scalar(n_bins, "n_bins", Integral, min_val=2)
     values = randomized_pit(y_true, distribution, random_state=random_state)
-    values = values[_present(values)]
+    return draw_pit_histogram(values[_present(values)], n_bins=n_bins, ax=ax)
+
+
+def draw_pit_histogram(values: Floats, *, n_bins: int = 10, ax: Axes | None = None) -> Axes:
+    """Draw `plot_pit_histogram` from the transformed values."""
     ax = prepare_axes(ax, "Randomised PIT", "Density")
     ax.hist(values, n_bins, range=(0, 1), density=True, color=MAIN, alpha=0.6, edgecolor="white")
     low, high = np.array(binom.interval(0.95, len(values), 1 / n_bins)) * n_bins / len(values)

@@ -10,13 +10,13 @@ from zaptree.plots._style import (
     MAIN,
     PART_COLOURS,
     as_label,
+    letters_across,
     natural_order,
     prepare_axes,
     require_columns,
 )
 
 GAP = 0.008  # between chromosomes, as a share of the genome
-LETTERS_PER_INCH = 12
 
 
 def plot_genome_importance(
@@ -84,11 +84,10 @@ def _lay_out(markers: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
 
 def _name_chromosomes(ax: Axes, chromosomes: pd.DataFrame) -> None:
     """Skip a name that would run into the one before, as those of many small scaffolds do."""
-    room = LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi
     ticks, free_from = {}, -np.inf
     for name, centre in (chromosomes["start"] + chromosomes["length"] / 2).items():
         label = as_label(name, 13)
-        half = (len(label) + 0.5) / room / 2
+        half = (len(label) + 0.5) / letters_across(ax) / 2
         if centre - half >= free_from:
             ticks[centre], free_from = label, centre + half
     ax.set_xticks(list(ticks), list(ticks.values()), parse_math=False, usetex=False)

@@ -23,6 +23,11 @@ def prepare_axes(ax: Axes | None, xlabel: str, ylabel: str, height: float = 4.0)
     return ax
 
 
+def letters_across(ax: Axes) -> float:
+    """Return about how many letters of tick labels fit along the x axis."""
+    return 12 * ax.bbox.width / ax.figure.dpi
+
+
 def natural_order(names: Iterable[str]) -> list[str]:
     """Return the distinct names, with "chr2" before "chr10"."""
     distinct = sorted(set(names))
