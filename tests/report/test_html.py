@@ -99,6 +99,14 @@ def test_the_tables_hold_the_runs_numbers(run, page):
     assert cells(page.select_one("#genome"))[0][0] == MARKER
 
 
+def test_calibration_checks_the_best_model_with_a_distribution(run, page):
+    rows = run[0].predictions.query("model == @MODEL")
+    held = rows["observed"].between(rows["lower"], rows["upper"]).groupby(rows["fold"]).mean()
+    calibration = page.select_one("#calibration")
+    assert f"90% intervals held {held.mean():.0%}" in calibration.text
+    assert {"Randomised PIT", "Square root of frequency"} <= drawn_text(calibration)
+
+
 def test_the_page_can_make_no_request(page):
     passive = """html head meta link title style body header main section nav div span p a b i
         h1 h2 h3 table thead tbody tr th td details summary figure figcaption picture source img

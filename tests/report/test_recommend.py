@@ -31,7 +31,7 @@ def evaluation(signals, *, n_folds=5, n_lines=100, repeats=1, edit=None):
         [once.assign(fold=once["fold"] + n * n_folds) for n in range(repeats)], ignore_index=True
     )
     unused = pd.DataFrame()
-    return Evaluation(predictions, unused, fold_metrics(predictions), unused, unused)
+    return Evaluation(predictions, unused, fold_metrics(predictions), unused, unused, unused, 0.9)
 
 
 def answer(*arguments, **options):
@@ -112,3 +112,16 @@ def test_squared_error_decides_when_no_fold_has_lines_to_rank():
     assert (row.model, row.runner_up, row.metric) == ("a", "b", "mse")
     assert row.lead > 0
     assert "smallest error" in row.summary
+
+
+def test_a_lead_must_be_larger_when_more_models_were_tried():
+    signals = {"a": 0.5, "b": 0.42}
+    few, many = answer(signals), answer(signals | {f"noise {n}": 0 for n in range(20)})
+    assert few.p_value == many.p_value
+    assert (few.beyond_noise, many.beyond_noise) == (True, False)
+
+
+def test_an_evaluation_without_its_baselines_is_refused():
+    result = evaluation({"a": 1})
+    with pytest.raises(ValueError, match="must keep its baselines"):
+        recommend(result.rescore(result.predictions.query("model == 'a'")))

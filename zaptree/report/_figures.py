@@ -16,6 +16,7 @@ from matplotlib.layout_engine import TightLayoutEngine
 from zaptree import plots
 from zaptree.model_selection._evaluate import BASELINES
 from zaptree.plots._environments import figure_height
+from zaptree.plots._fit import draw_pit_histogram, draw_rootogram
 from zaptree.report._recommend import Standings
 
 WIDTH = 3.9  # inches: three fit across a laptop and one across a phone, at about full size
@@ -87,15 +88,16 @@ def genome_picture(importance: pd.DataFrame, markers: pd.DataFrame) -> Picture:
     )
 
 
-def calibration_pictures(predictions: pd.DataFrame) -> list[Picture]:
+def calibration_pictures(predictions: pd.DataFrame, frequencies: pd.DataFrame) -> list[Picture]:
     """Check one model's held-out predictions of one trait, and its distributions if it has any."""
+    predictions = predictions.drop_duplicates("record")  # repeats would narrow the error bars
     observed = predictions["observed"]
     means = Picture(
         "Predicted and observed",
         "Each dot is a record. The orange means belong on the dashed line.",
         _draw(plots.plot_observed_vs_predicted, observed, predictions["predicted"]),
     )
-    if predictions["p_zero"].isna().any():
+    if frequencies.empty:
         return [means]
     return [
         means,
@@ -103,6 +105,18 @@ def calibration_pictures(predictions: pd.DataFrame) -> list[Picture]:
             "Chance of a zero",
             "Points above the dashed line mean more zeros than predicted.",
             _draw(plots.plot_zero_calibration, observed, predictions["p_zero"]),
+        ),
+        Picture(
+            "How often each count occurs",
+            "Bars should end at the zero line. One that stops above it is a count that the model "
+            "expects too often; one that crosses it, too seldom.",
+            _draw(draw_rootogram, frequencies),
+        ),
+        Picture(
+            "Spread of the predictions",
+            "Flat is right. A U shape means that the model is too sure of itself, and a hump that "
+            "it is too cautious.",
+            _draw(draw_pit_histogram, predictions["pit"].to_numpy()),
         ),
     ]
 

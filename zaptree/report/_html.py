@@ -60,6 +60,7 @@ def render_report(
         trial=trial,
         n_placed=len(markers),
         n_folds=evaluation.predictions["fold"].nunique(),
+        confidence=evaluation.confidence,
         baselines=BASELINES,
         settings=settings,
         warnings=list(dict.fromkeys(map(str, warnings))),
@@ -80,16 +81,13 @@ def _trait(
     standings: Standings, evaluation: Evaluation, trial: Trial, markers: pd.DataFrame
 ) -> dict[str, Any]:
     name = standings.trait
-    metrics, predictions, importances = (
-        table[table["trait"] == name]
-        for table in (evaluation.metrics, evaluation.predictions, evaluation.importances)
+    metrics, importances = (
+        table[table["trait"] == name] for table in (evaluation.metrics, evaluation.importances)
     )
     pooled = metrics.query("scope == 'pooled'").pivot(
         index="model", columns="metric", values="value"
     )
     pooled = pooled.reindex(columns=["mae", "mse", "maape", "log_score", "coverage"])
-    # A baseline has no distribution to check, so the best of the other models stands in.
-    checked = next((m for m in standings.table.index if m not in BASELINES), standings.best)
     return {
         "name": name,
         "answer": verdict(standings),
@@ -100,11 +98,23 @@ def _trait(
         "by_environment": _figures.environment_pictures(metrics, standings),
         "importance": _importance(importances, standings),
         "genome": _genome(importances, standings, trial, markers),
-        "calibration": {
-            "model": checked,
-            "pictures": _figures.calibration_pictures(predictions[predictions["model"] == checked]),
-            "coverage": pooled["coverage"][checked],
-        },
+        "calibration": _calibration(evaluation, standings, pooled["coverage"].dropna()),
+    }
+
+
+def _calibration(
+    evaluation: Evaluation, standings: Standings, coverage: pd.Series
+) -> dict[str, Any]:
+    """Check the best model that has distributions, or else the best of all."""
+    model = next((name for name in standings.table.index if name in coverage), standings.best)
+    predictions, frequencies = (
+        table[(table["trait"] == standings.trait) & (table["model"] == model)]
+        for table in (evaluation.predictions, evaluation.frequencies)
+    )
+    return {
+        "model": model,
+        "pictures": _figures.calibration_pictures(predictions, frequencies),
+        "coverage": coverage.get(model),
     }
 
 

@@ -48,7 +48,7 @@ def recommend(evaluation: Evaluation) -> pd.DataFrame:
 
     A model that ties all the lines of an environment scores 0 there. If no fold has two lines to
     rank, the lowest mean squared error decides. A lead is beyond noise if a paired t-test over the
-    folds gives p < 0.05.
+    folds gives p under 0.05 divided by the number of models, baselines aside.
 
     Parameters
     ----------
@@ -66,6 +66,8 @@ def recommend(evaluation: Evaluation) -> pd.DataFrame:
 
 def rank_models(evaluation: Evaluation) -> list[Standings]:
     """Return the standings of each trait."""
+    if not set(BASELINES) <= set(evaluation.predictions["model"].unique()):
+        raise ValueError(f"The evaluation must keep its baselines, {' and '.join(BASELINES)}.")
     tested = evaluation.predictions.groupby(["trait", "model"])["record"]
     repeats = (tested.size() / tested.nunique()).groupby("trait").max()
     return [
@@ -119,7 +121,9 @@ def _standings(trait: str, scores: pd.DataFrame, repeats: float) -> Standings:
         lead_error=leads["standard_error"],
         p_value=leads["p_value"],
     )
-    return Standings(trait, metric, table.assign(beaten=table["p_value"] < LEVEL))
+    # The more models are tried, the better the luckiest of them looks.
+    level = LEVEL / max(len(table) - len(BASELINES), 1)
+    return Standings(trait, metric, table.assign(beaten=table["p_value"] < level))
 
 
 def _summary(standings: Standings) -> str:
