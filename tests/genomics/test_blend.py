@@ -4,11 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.metrics import r2_score
+from sklearn.model_selection import cross_val_score
 
 from zaptree.datasets import make_trial
 from zaptree.ensemble import HurdleForestRegressor
-from zaptree.genomics import BlendRegressor
+from zaptree.genomics import BlendRegressor, GBLUPRegressor
 from zaptree.metrics import interval_coverage
+from zaptree.model_selection import CV1
 
 TRIAL = make_trial(50, 100, 3, random_state=0)
 RECORDS, COUNTS = TRIAL.phenotypes[["line", "env"]], TRIAL.phenotypes["trait_1"]
@@ -82,3 +86,12 @@ def test_weights_of_zero_are_absent_records():
 def test_negative_counts_are_refused():
     with pytest.raises(ValueError, match="cannot be negative"):
         blend().fit(X, y - 1)
+
+
+@pytest.mark.parametrize("model", [blend(), GBLUPRegressor(TRIAL.markers)])
+def test_score_takes_routed_exposure(model):
+    exposure, (train, test) = np.linspace(0.5, 2, len(y)), next(CV1(2).split(X))
+    with config_context(enable_metadata_routing=True):
+        scores = cross_val_score(model, X, y, cv=[(train, test)], params={"exposure": exposure})
+    model.fit(X.iloc[train], y.iloc[train], exposure=exposure[train])
+    assert_allclose(scores, r2_score(y.iloc[test], model.predict(X.iloc[test], exposure[test])))

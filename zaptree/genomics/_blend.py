@@ -1,14 +1,14 @@
 """The average of a hurdle forest and a kernel model."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import Tags
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
+from zaptree._regressor import CountRegressorMixin
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import check_counts
 from zaptree.distributions import CountDistribution, fit_mean_shape, mean_distribution
@@ -23,7 +23,7 @@ from zaptree.genomics._predictors import check_records, check_training
 N_TREES = 125
 
 
-class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
+class BlendRegressor(RecordsMixin, CountRegressorMixin, BaseEstimator):
     """The plain average of a hurdle forest and GBLUP with every kernel, for counts.
 
     X is a DataFrame with the column `line`, usually `env`, and any covariates. The predictive
@@ -50,9 +50,6 @@ class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
     shapes_ : list of MeanShape
         For a known line, a new line, a known line in a new environment, and both new.
     """
-
-    __metadata_request__fit: ClassVar = {"exposure": True}
-    __metadata_request__predict: ClassVar = {"exposure": True}
 
     def __init__(
         self,
@@ -165,11 +162,6 @@ class BlendRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
         means = [factor * np.maximum(rate, 0) for rate in (without_cell, without_line, *elsewhere)]
         means[0] = (means[0] + self.forest_.oob_prediction_) / 2
         return means
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = True
-        return tags
 
 
 def _mean_of_others(values: Floats) -> Floats:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
@@ -64,6 +65,7 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
 
     __metadata_request__fit: ClassVar = {"exposure": True}
     __metadata_request__predict: ClassVar = {"exposure": True}
+    __metadata_request__score: ClassVar = {"exposure": True}
 
     def __init__(
         self,
@@ -144,6 +146,16 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
         mean = factor * (shares @ self.centres_ + scale * (fixed @ self.coef_ + effects))
         return (mean, factor * scale * np.sqrt(variance)) if return_std else mean
 
+    def score(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return R²."""
+        return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
+
     def breeding_values(self, lines: ArrayLike | None = None) -> pd.DataFrame:
         """Return the lines' main effects, summed over the kernels; by default the training lines'.
 
@@ -154,7 +166,7 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
             that the records explain, which is near 0 for a line without relatives among them.
         """
         check_is_fitted(self)
-        ids = self.lines_ if lines is None else labels_of(lines, "line")
+        ids = self.lines_ if lines is None else labels_of(np.atleast_1d(lines), "line")
         relations = self.panel_.relate(ids)
         cross, prior = self._covariances(self.main_kernels_, self.variances_, relations)
         cross = cross[:, self.data_.cells.line]
