@@ -7,7 +7,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from zaptree import IndexedMatrix
+from zaptree import IndexedMatrix, PoissonRidge
 from zaptree.datasets import make_trial
 from zaptree.genomics import GenomicDesign, read_genotypes, vanraden_kinship
 from zaptree.model_selection import CV2
@@ -122,3 +122,19 @@ def test_most_of_a_panel_is_not_copied(missing_share):
         matrix = design.transform(records)
         assert np.shares_memory(matrix.blocks[1][0], panel.values) == is_shared
         assert_array_equal(matrix[:, 3:], panel.to_frame().loc[records["line"]])
+
+
+def test_misspelled_environments_do_not_pass_for_new_ones():
+    design = GenomicDesign(TRIAL.markers).fit(X)
+    with pytest.raises(ValueError, match="rename 'Env'"):
+        design.transform(X.rename(columns={"env": "Env"}))
+    with pytest.warns(UserWarning, match="'e1' counts as a new one. Is it 'E1'"):
+        design.transform(X.assign(env="e1"))
+
+
+def test_linear_models_name_the_record_with_missing_calls():
+    markers = TRIAL.markers.astype(float)
+    markers.iloc[4, 7] = np.nan
+    model = make_pipeline(GenomicDesign(markers, features="markers"), PoissonRidge())
+    with pytest.raises(ValueError, match=r"row 4 of X\. Impute"):
+        model.fit(X, y)

@@ -90,3 +90,9 @@ def test_shared_design_and_zeros_are_no_copy(data):
     number = data.phenotypes["line"].str[1:].astype(int)
     records = data.phenotypes.assign(plot=number, seed_weight=number / 7, rare=0)
     assert "copied_environments" not in Trial(records).report
+
+
+def test_environments_that_differ_in_letter_case_are_pointed_out():
+    records = pd.DataFrame({"line": list("abc"), "env": ["Ames", "ames", "Boone"], "y": [1, 2, 3]})
+    with pytest.warns(DataWarning, match="'Ames', 'ames' differ only in letter case"):
+        Trial(records)

@@ -1,5 +1,6 @@
 """Records as the genomic estimators take them: a line, an environment and covariates."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from zaptree._typing import Floats, Ints, MatrixLike
 from zaptree._validation import check_exposure, check_weights, refuse
-from zaptree.genomics._ids import as_ids
-from zaptree.genomics._report import name_some
+from zaptree.genomics._headings import ENV, key
+from zaptree.genomics._ids import as_ids, near_misses
+from zaptree.genomics._report import DataWarning, name_some
 
 ONLY_ENVIRONMENT = "all"
 MAX_LEVELS = 5000  # of a text covariate; more means a column of plot ids
@@ -40,6 +42,8 @@ def check_records(X: MatrixLike, y: ArrayLike | None = None) -> pd.DataFrame:
         raise ValueError(f"X must be a DataFrame of records with a column 'line', but it {found}.")
     if len(set(names)) < len(names):
         raise ValueError(f"X has the column {max(names, key=names.count)!r} more than once.")
+    if "env" not in names and (alike := [n for n in names if ENV.fullmatch(key(str(n)))]):
+        raise ValueError(f"Environments are read from the column 'env': rename {alike[0]!r} in X.")
     if not len(X):
         raise ValueError("X has no records.")
     if not isinstance(X, pd.DataFrame):
@@ -118,7 +122,15 @@ class RecordEncoder:
 
     def environment_codes(self, records: pd.DataFrame) -> Ints:
         """Return each record's environment, or -1 for a new one."""
-        return self.environments.get_indexer(pd.Index(records["env"]))
+        codes = self.environments.get_indexer(pd.Index(records["env"]))
+        if near := near_misses(records["env"][codes < 0].unique(), self.environments):
+            new, known = next(iter(near.items()))
+            warnings.warn(
+                f"The environment {new!r} counts as a new one. Is it {known!r}, spelled otherwise?",
+                DataWarning,
+                stacklevel=3,
+            )
+        return codes
 
     def encode_covariates(self, records: pd.DataFrame) -> Floats:
         absent = [name for name in self.covariates if name not in records]

@@ -67,6 +67,7 @@ class Trial:
         if self.genotypes is not None or self.kinship is not None:
             records = self._join(records, loose_ids)
         self.phenotypes = _in_canonical_order(records)
+        _warn_of_respelled_environments(records["env"])
 
         copies = copied_environments(self.phenotypes)
         self.report.note(copied_environments=copies)
@@ -150,6 +151,17 @@ class Trial:
             ):
                 return f" The column {name!r} matches them: give read_phenotypes line={name!r}."
         return ""
+
+
+def _warn_of_respelled_environments(envs: pd.Series) -> None:
+    names = envs.drop_duplicates().sort_values()
+    if len(alike := names[names.str.casefold().duplicated(keep=False)]):
+        warnings.warn(
+            f"The environments {name_some(alike.tolist())} differ only in letter case, and are "
+            "kept apart. Spell them alike if they are the same.",
+            DataWarning,
+            stacklevel=3,
+        )
 
 
 def _in_canonical_order(records: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, assert_all_finite, check_scalar
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from zaptree._indexed import IndexedMatrix
@@ -21,9 +21,9 @@ from zaptree._validation import (
     MAX_COUNT,
     check_exposure,
     check_fit_counts,
+    check_matrix,
     check_predict_exposure,
     check_weights,
-    refuse_text,
 )
 
 LOG_OF_ZERO = -1000.0  # finite, yet its exponential is exactly 0
@@ -84,16 +84,14 @@ class LinearCountModel(CountRegressorMixin, BaseEstimator):
     def _check_matrix(self, X: MatrixLike, reset: bool) -> MatrixLike:
         if isinstance(X, IndexedMatrix):
             for table, rows in X.blocks:
-                if table.dtype.kind == "f":
-                    assert_all_finite(table[np.unique(rows[rows >= 0])], input_name="X")
+                bad_rows = np.append(~np.isfinite(table).all(axis=1), False)  # -1 is a row of zeros
+                if (bad := bad_rows[rows]).any():
+                    raise ValueError(
+                        f"A linear model cannot take NaN or infinity, as in row {bad.argmax()} of "
+                        "X. Impute the missing values first."
+                    )
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32, np.int8]}
-        try:
-            return validate_data(self, X, reset=reset, **options)
-        except ValueError as error:
-            if "could not convert" in str(error):
-                refuse_text(X, "X")
-            raise
+        return check_matrix(self, X, reset=reset, dtype=[np.float64, np.float32, np.int8])
 
     def _per_output(self, values: Any) -> Any:
         """Return the only value after a 1-D y, and otherwise all of them."""
