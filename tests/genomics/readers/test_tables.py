@@ -277,3 +277,9 @@ def test_late_fraction_in_a_file_of_many_blocks(write):
     genotypes = read_genotypes(write(table.to_csv(float_format="%g")))
     assert_same(genotypes, table)
     assert genotypes.values.dtype == np.float32
+
+
+def test_options_are_not_ignored_for_genotypes_already_read():
+    genotypes = read_genotypes(np.array([[0, 1, 2], [2, 1, 0]]))
+    with pytest.raises(ValueError, match="already read"):
+        read_genotypes(genotypes, lines=["a", "b"])

@@ -73,6 +73,9 @@ def read_genotypes(
     Genotypes
     """
     if isinstance(source, Genotypes):
+        options = orientation, coding, ploidy, missing, id_column, skip, lines, field
+        if any(option is not None for option in options):
+            raise ValueError("These Genotypes are already read, so reading options cannot apply.")
         return source
     for value, option, allowed in [
         (orientation, "orientation", ORIENTATIONS),
