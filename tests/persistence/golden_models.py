@@ -29,10 +29,20 @@ from zaptree.genomics import (
     GBLUPRegressor,
     GenomicDesign,
     Genotypes,
+    Trial,
     vanraden_kinship,
 )
 from zaptree.metrics import spearman_scorer
-from zaptree.model_selection import CV0, CV1, CV2, EnvironmentMeanRegressor, LineMeanRegressor
+from zaptree.model_selection import (
+    CV0,
+    CV1,
+    CV2,
+    EnvironmentMeanRegressor,
+    LineMeanRegressor,
+    TraitModel,
+    fit_traits,
+    rank_lines,
+)
 from zaptree.persistence import _own, _sklearn
 from zaptree.persistence._migrations import current_version
 
@@ -194,6 +204,15 @@ def pipelines_by_trait():
 
 
 @recipe
+def trait_models():
+    """What `zaptree fit` saves."""
+    genotypes, X, y = trial()
+    study = Trial(X.assign(lesions=y), genotypes)
+    models = fit_traits(RidgeCV(), study, "lesions", covariates="dose", progress=False)
+    return models, {"records": X[:N_ASKED]}
+
+
+@recipe
 def unfitted():
     scorer = metrics.make_scorer(metrics.mean_tweedie_deviance, greater_is_better=False, power=1)
     models = [ensemble.HurdleForestRegressorCV(cv=cv(), scoring=scorer) for cv in (CV0, CV1, CV2)]
@@ -231,6 +250,11 @@ def answers(model, asked):
         found |= {"variance": law.var(), "cdf": law.cdf(3)}
     if isinstance(model, GBLUPRegressor):
         found["standard_error"] = model.predict(**asked, return_std=True)[1]
+    if isinstance(model, TraitModel):
+        ranking = rank_lines({"trait": model}, model.panel.genotypes.lines, "low").sort_values(
+            "line"
+        )
+        found |= {name: ranking[name].to_numpy() for name in ("predicted", "p_zero", "upper")}
     if isinstance(model, Pipeline):
         found["features"] = model[0].get_feature_names_out()[-3:]
     return found
