@@ -11,8 +11,8 @@ import pandas as pd
 from benchmarks.common import argument_parser, print_table, real_tasks
 from zaptree import HurdleForestRegressor
 
-MAX_FEATURES = ["sqrt", 0.2, 1 / 3, 0.6]
-MIN_SAMPLES_LEAF = [2, 5, 10, 20]
+MAX_FEATURES = [0.2, 1 / 3, 0.5]
+MIN_SAMPLES_LEAF = [2, 5, 10]
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
     errors = {}
     for features, leaf in itertools.product(MAX_FEATURES, MIN_SAMPLES_LEAF):
         model = HurdleForestRegressor(
-            max_features=features, min_samples_leaf=leaf, oob_score=True, n_jobs=-1, random_state=0
+            300, max_features=features, min_samples_leaf=leaf, oob_score=True, random_state=0
         )
         errors[features, leaf] = {
             name.split("/")[1]: np.mean((model.fit(X, y).oob_prediction_ - y) ** 2)

@@ -73,7 +73,7 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
         self,
         n_estimators: int = 500,
         *,
-        max_features: float | str | None = 1 / 3,
+        max_features: float | str | None = 0.5,
         min_samples_leaf: float = 5,
         min_samples_split: float = 2,
         max_depth: int | None = None,

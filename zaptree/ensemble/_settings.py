@@ -17,7 +17,7 @@ LARGEST = 2**30
 
 PARAMETERS_DOC = """n_estimators : int, default=500
         The number of trees.
-    max_features : int, float, "sqrt", "log2" or None, default=1/3
+    max_features : int, float, "sqrt", "log2" or None, default=0.5
         How many features each node samples; a float is a share. If none of them can split the
         node, more are sampled.
     min_samples_leaf : int or float, default=5
@@ -63,7 +63,7 @@ class ForestSettings(BaseEstimator):
         self,
         n_estimators: int = 500,
         *,
-        max_features: float | str | None = 1 / 3,
+        max_features: float | str | None = 0.5,
         min_samples_leaf: float = 5,
         min_samples_split: float = 2,
         max_depth: int | None = None,
