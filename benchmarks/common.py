@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from zaptree import IndexedMatrix
+
 # The traits that the benchmarks use in each data set.
 TRIALS = {
     "wheat_disease_438": ["PTR", "SB", "SN"],
@@ -50,20 +52,26 @@ def load_trial(data: Path, name: str) -> Bunch:
     )
 
 
-def paper_predictors(phenotypes: pd.DataFrame, kinship: pd.DataFrame) -> np.ndarray:
+def indexed_predictors(phenotypes: pd.DataFrame, kinship: pd.DataFrame) -> IndexedMatrix:
     """Return environment indicators beside each record's row of the kinship's Cholesky factor."""
     factor = np.linalg.cholesky(kinship.to_numpy() + 1e-6 * np.eye(len(kinship)))
+    env, names = pd.factorize(phenotypes["env"], sort=True)
     lines = kinship.index.get_indexer(phenotypes["line"])
-    return np.hstack([pd.get_dummies(phenotypes["env"]).to_numpy(float), factor[lines]])
+    return IndexedMatrix([(np.eye(len(names)), env), (factor, lines)])
 
 
-def real_tasks(data: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def paper_predictors(phenotypes: pd.DataFrame, kinship: pd.DataFrame) -> np.ndarray:
+    """Return `indexed_predictors` as a plain array."""
+    return np.asarray(indexed_predictors(phenotypes, kinship))
+
+
+def real_tasks(data: Path, predictors: Callable = paper_predictors) -> dict[str, tuple[Any, Any]]:
     """Return (X, y) for each real trait, under the name "data set/trait"."""
     tasks = {}
     for name, traits in TRIALS.items():
         trial = load_trial(data, name)
         records = trial.phenotypes.query("env != 'Batan2014'")  # a copy of Batan2012
-        X = paper_predictors(records, trial.kinship)
+        X = predictors(records, trial.kinship)
         tasks |= {f"{name}/{trait}": (X, records[trait].to_numpy()) for trait in traits}
     for name, traits in TABLES.items():
         table = pd.read_csv(data / name / "data.csv")

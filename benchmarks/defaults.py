@@ -8,7 +8,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import argument_parser, print_table, real_tasks
+from benchmarks.common import argument_parser, indexed_predictors, print_table, real_tasks
 from zaptree import HurdleForestRegressor
 
 MAX_FEATURES = [0.2, 1 / 3, 0.5]
@@ -16,11 +16,11 @@ MIN_SAMPLES_LEAF = [2, 5, 10]
 
 
 def main() -> None:
-    tasks = real_tasks(argument_parser(__doc__).parse_args().data)
+    tasks = real_tasks(argument_parser(__doc__).parse_args().data, indexed_predictors)
     errors = {}
     for features, leaf in itertools.product(MAX_FEATURES, MIN_SAMPLES_LEAF):
         model = HurdleForestRegressor(
-            300, max_features=features, min_samples_leaf=leaf, oob_score=True, random_state=0
+            max_features=features, min_samples_leaf=leaf, oob_score=True, random_state=0
         )
         errors[features, leaf] = {
             name.split("/")[1]: np.mean((model.fit(X, y).oob_prediction_ - y) ** 2)

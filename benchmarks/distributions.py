@@ -17,6 +17,7 @@ import zaptree
 from benchmarks.common import (
     OTHER_OUTCOMES,
     argument_parser,
+    indexed_predictors,
     load_trial,
     print_table,
     real_tasks,
@@ -30,7 +31,7 @@ Task = tuple[str, np.ndarray, np.ndarray]
 
 def every_real_trait(data: Path) -> Iterator[Task]:
     """Yield the usual tasks, then the other count columns of the two sets that have more."""
-    tasks = real_tasks(data)
+    tasks = real_tasks(data, indexed_predictors)
     insects = load_trial(data, "arabidopsis_insects").phenotypes.drop(columns=["line", "env"])
     care = pd.read_csv(data / "nmes1988" / "data.csv").filter(OTHER_OUTCOMES)
     for usual, table in (("arabidopsis_insects/Holes", insects), ("nmes1988/visits", care)):
