@@ -125,3 +125,13 @@ def test_an_evaluation_without_its_baselines_is_refused():
     result = evaluation({"a": 1})
     with pytest.raises(ValueError, match="must keep its baselines"):
         recommend(result.rescore(result.predictions.query("model == 'a'")))
+
+
+def test_a_steady_runner_up_shows_that_the_baselines_are_beaten():
+    def fail_once(table):
+        failed = (table["model"] == "erratic") & (table["fold"] == 0)
+        return table.assign(predicted=table["predicted"].mask(failed, -table["predicted"]))
+
+    assert not answer({"erratic": 3}, edit=fail_once).beats_baselines
+    row = answer({"erratic": 3, "steady": 0.2}, edit=fail_once)
+    assert (row.model, row.beyond_noise, row.beats_baselines) == ("erratic", False, True)

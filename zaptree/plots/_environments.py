@@ -84,6 +84,7 @@ def plot_metric_by_environment(
         ax.axvline(0, color=GUIDE, linewidth=1, linestyle=":")
     names = [as_label(env, 21) for env in environments] + [OVERALL_ROWS[s] for s in scopes]
     ax.set_yticks(np.arange(n_rows), names, parse_math=False, usetex=False)
+    ax.set_xlabel(label, loc="right")
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(n_rows - 0.5, -0.5)
     _draw_legend(ax, keys)

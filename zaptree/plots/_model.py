@@ -64,7 +64,9 @@ def plot_importance(importance: pd.DataFrame, *, top: int = 15, ax: Axes | None 
     ax.set_yticks(places, [as_label(name) for name in features], parse_math=False, usetex=False)
     ax.set_ylim(len(features) - 0.4, -0.6)
     ax.axvline(0, color=GUIDE, linewidth=1)
-    ax.legend(frameon=False, loc="best")
+    ax.set_xlabel(xlabel, loc="right")  # long names leave narrow axes, and push a centred one out
+    ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    ax.legend(frameon=False, loc="lower right")
     return ax
 
 

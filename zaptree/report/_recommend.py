@@ -59,7 +59,8 @@ def recommend(evaluation: Evaluation) -> pd.DataFrame:
     DataFrame with a row for each trait
         trait; model, which is a baseline if one scored best; runner_up; metric ("spearman" or
         "mse") and the model's value; its lead over the runner-up, with standard_error, p_value
-        and beyond_noise; beats_baselines, if it leads both of them beyond noise; and summary.
+        and beyond_noise; beats_baselines, if each of them trails some model beyond noise; and
+        summary.
     """
     return pd.DataFrame(map(verdict, rank_models(evaluation)))
 
@@ -111,11 +112,13 @@ def _standings(trait: str, scores: pd.DataFrame, repeats: float) -> Standings:
     # On a tie the simpler model wins: the baselines, in their order, and then the first named.
     simplest = [*BASELINES, *table.index.difference(list(BASELINES), sort=False)]
     table = table.loc[simplest].sort_values("value", key=lambda v: -sign * v, kind="stable")
-    leads = pd.concat(
-        paired_differences(scores[scores["model"].isin([table.index[0], other])], repeats)
-        for other in table.index[1:]
-    )
-    leads = leads[leads["model"] == table.index[0]].set_index("other")
+    best, *others = order = list(table.index)
+
+    def compare(model: str, other: str) -> pd.Series:
+        both = paired_differences(scores[scores["model"].isin([model, other])], repeats)
+        return both[both["model"] == model].iloc[0]
+
+    leads = pd.DataFrame([compare(best, other) for other in others], index=others)
     table = table.assign(
         lead=sign * leads["difference"],
         lead_error=leads["standard_error"],
@@ -123,7 +126,14 @@ def _standings(trait: str, scores: pd.DataFrame, repeats: float) -> Standings:
     )
     # The more models are tried, the better the luckiest of them looks.
     level = LEVEL / max(len(table) - len(BASELINES), 1)
-    return Standings(trait, metric, table.assign(beaten=table["p_value"] < level))
+    table["beaten"] = table["p_value"] < level
+    # A steadier model may show what the best one, which scored higher still, does not.
+    for baseline in BASELINES:
+        ahead = order[1 : order.index(baseline)]
+        table.loc[baseline, "beaten"] = table["beaten"][baseline] or any(
+            compare(model, baseline)["p_value"] < level for model in ahead
+        )
+    return Standings(trait, metric, table)
 
 
 def _summary(standings: Standings) -> str:
