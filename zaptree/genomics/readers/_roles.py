@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from zaptree.genomics._headings import ANY_ID, ENV, LINE, PART_OF_ENV, key
-from zaptree.genomics._report import name_some
+from zaptree.genomics._report import name_nearest, name_some
 
 # In falling order of certainty. Entry numbers are often local to a trial.
 LINE_HEADINGS = [
@@ -22,7 +22,8 @@ def find_column(names: list[str], wanted: str, source: str) -> str:
         name for name in names if name.casefold() == wanted.casefold()
     ]
     if len(found) != 1:
-        raise ValueError(f"{source} has no column {wanted!r}, only {name_some(names, 20)}.")
+        nearest = name_nearest(wanted, names)
+        raise ValueError(f"{source} has no column {wanted!r}. The nearest: {nearest}.")
     return found[0]
 
 
