@@ -11,7 +11,7 @@ def test_traits_have_their_zeros_and_dispersion(zaptree):
     Path("t.csv").write_text("GID;Rep;y\na;1;0\nb;1;0\nc;1;1\nd;1;7\ne;1;NA\n")
     output = zaptree.ok("inspect t.csv")
     assert re.search(r"y +4 +50\.0% +2\.00 +0 +7 +5\.67", output)  # the variance is 34 / 3
-    assert re.search(r"other columns +'Rep'", output)
+    assert output.index("\ny ") < output.index("\nRep ")
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,7 @@ def test_traits_have_their_zeros_and_dispersion(zaptree):
         ),
         (lambda data: data.markers.T.corr().to_csv(sep=";", decimal=","), "Kinship"),
         (lambda data: data.markers.T.corr().to_csv(header=False), "Kinship"),
+        (lambda data: data.markers.T.corr().to_csv() + "Total" + ",9" * 40, "Kinship"),
         (lambda data: data.markers.T.corr().to_csv(index=False), "Kinship"),
         (lambda data: data.markers.T.corr().to_csv(index=False, header=False), "Kinship"),
         (lambda data: data.records.query("env == 'E1'").drop(columns="env").to_csv(), "Phenotypes"),
@@ -53,7 +54,7 @@ def test_a_model_is_known_under_any_name(zaptree):
 
 
 def test_real_files_are_known_for_what_they_are(zaptree, shared):
-    expected = json.loads((shared / "formats" / "expected.json").read_text("utf8"))
+    expected = json.loads((shared / "formats" / "expected.json").read_text("utf8"))["files"]
     kinds = {name: entry["kind"] for name, entry in expected.items() if "kind" in entry}
     assert len(kinds) > 15
     for name, kind in kinds.items():

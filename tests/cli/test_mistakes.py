@@ -30,6 +30,8 @@ EVALUATE = "evaluate trial.csv --genotypes markers.csv --out run --traits PTR"
         (f"{FIT} --traits PTR --separator ;;", "--separator must be one"),
         (f"{FIT} --traits PTR --skip M9", "--skip names 'M9'"),
         ("fit trial.csv --traits PTR --out m", "--genotypes FILE or --kinship FILE"),
+        ("fit trial.csv --genotypes kinship.csv --traits PTR --out m", "but looks like kinship"),
+        ("fit all.csv --genotypes trial.csv --traits PTR --out m", "but looks like genotypes"),
         ("fit trail.csv --kinship kinship.csv --traits PTR --out m", "nearest: 'trial.csv'"),
         ("fit trial.csv --kinship kinship.csv --traits PTR --out .", "is not a file"),
         (f"{EVALUATE} --models blend,gbulp", "no model 'gbulp'. The nearest: 'gblup'"),

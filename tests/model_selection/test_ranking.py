@@ -10,7 +10,7 @@ from zaptree.model_selection import _ranking, fit_traits, rank_lines
 DATA = make_trial(200, 600, 4, 2, rate=8, random_state=1)
 LINES, TRAITS = DATA.markers.index, ["trait_1", "trait_2"]
 RECORDS = DATA.phenotypes[DATA.phenotypes["line"].isin(LINES[:100])]
-SMALL_BLEND = BlendRegressor(forest=HurdleForestRegressor(20))
+SMALL_BLEND = BlendRegressor(forest=HurdleForestRegressor(30))
 
 
 def fit(model=SMALL_BLEND, traits="trait_1", records=RECORDS, **options):

@@ -69,7 +69,10 @@ def _make_splitter(
     cv = options.cv or ("cv2" if connected else "cv1")
     units, n_units = {
         "cv1": ("lines", len(envs_of_line)),
-        "cv2": ("tests of lines in several environments", envs_of_line[envs_of_line > 1].sum()),
+        "cv2": (
+            "records of lines that are in several environments",
+            envs_of_line[envs_of_line > 1].sum(),
+        ),
         "cv0": ("environments", records["env"].nunique()),
         "records": ("records", len(records)),
     }[cv]

@@ -2,6 +2,8 @@
 
 import codecs
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from zaptree.cli._terminal import spelling
 from zaptree.genomics import Genotypes, read_genotypes, read_kinship, read_phenotypes
 from zaptree.genomics._report import name_nearest
 from zaptree.genomics.readers import _limits, _plink
+from zaptree.genomics.readers._kind import find_kinds
 from zaptree.genomics.readers._text import open_text
 
 PHENOTYPE_OPTIONS = {"name": "--table"} | {
@@ -105,7 +108,26 @@ def genomic_source(file: GenomicFile) -> tuple[str, Path]:
 def load_genomic(file: GenomicFile) -> dict[str, Any]:
     """Return the one parameter, `genotypes` or `kinship`, that the options give."""
     kind, path = genomic_source(file)
-    return {kind: (load_genotypes if kind == "genotypes" else load_kinship)(path, file.layout)}
+    with noting_mix_up(path, kind):
+        if kind == "kinship":
+            return {kind: load_kinship(path, file.layout)}
+        genotypes = load_genotypes(path, file.layout)
+        if genotypes.markers.equals(genotypes.lines):
+            raise ValueError(f"{path} has the same ids for its markers as for its lines.")
+        return {kind: genotypes}
+
+
+@contextmanager
+def noting_mix_up(path: Path, expected: str) -> Iterator[None]:
+    """Add to an error that the file seems to be of another kind, if it does."""
+    try:
+        yield
+    except ValueError as error:
+        with suppress(ValueError):
+            kinds = set(find_kinds(path, name=None, separator=None, encoding=None).values())
+            if len(kinds) == 1 and (found := kinds.pop()) != expected:
+                error.add_note(f"{path} is given as the {expected}, but looks like {found}.")
+        raise
 
 
 def genomic_paths(file: GenomicFile) -> list[Path]:

@@ -71,7 +71,8 @@ def _show_findings(kind: str, findings: dict[str, Any]) -> None:
 def _show_phenotypes(records: pd.DataFrame) -> None:
     report = Report(records.attrs["report"])
     numeric = report.pop("numeric_columns", [])
-    traits = [name for name in numeric if not is_design(name) and records[name].notna().any()]
+    # A column such as REP is probably no trait, but MAT or ROWS may be: they come last.
+    traits = sorted((name for name in numeric if records[name].notna().any()), key=is_design)
     report.note(
         first_lines=name_some(records["line"].unique()[:3]),
         environment_names=sorted(records["env"].unique()),
@@ -80,7 +81,7 @@ def _show_phenotypes(records: pd.DataFrame) -> None:
     )
     _show_findings("Phenotypes", report)
     if traits:
-        headings = ["Trait", "Records", "Zeros", "Mean", "Least", "Most", "Dispersion"]
+        headings = ["Column", "Records", "Zeros", "Mean", "Least", "Most", "Dispersion"]
         show_table(headings, (_describe_trait(name, records[name].dropna()) for name in traits))
         say("Dispersion is variance / mean, which is 1 for Poisson counts.")
         say()

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from zaptree.cli._inputs import describe_inputs, load_genomic, load_phenotypes
+from zaptree.cli._inputs import describe_inputs, load_genomic, load_phenotypes, noting_mix_up
 from zaptree.cli._models import LEAST_SQUARES, WITHOUT_EXPOSURE, make_model, read_grids
 from zaptree.cli._options import Modelling, TrialFiles, listed
 from zaptree.cli._terminal import counted, say
@@ -31,8 +31,9 @@ def prepare_study(files: TrialFiles, names: list[str], options: Modelling) -> St
     grids = read_grids(names, options.grid)
     if options.features == "markers" and files.genomic.genotypes is None:
         raise ValueError("--features markers needs --genotypes.")
-    records = load_phenotypes(files.phenotypes, files.layout)
-    traits = _columns(files.traits, records, "trait")
+    with noting_mix_up(files.phenotypes, "phenotypes"):
+        records = load_phenotypes(files.phenotypes, files.layout)
+        traits = _columns(files.traits, records, "trait")
     covariates = _columns(options.covariates, records, "covariate")
     exposure = _columns([options.exposure] if options.exposure else None, records, "column")
     if not traits:

@@ -82,7 +82,7 @@ def respell(message: str, options: Mapping[str, str] = OPTIONS) -> str:
             value = value.replace("_", "-")
         return (found["other"] or "") + (option if value == "True" else f"{option} {value}")
 
-    return PARAMETER.sub(spell, message)
+    return PARAMETER.sub(spell, message).replace("(min_overlap=0.8)", "(80% is needed)")
 
 
 @contextmanager

@@ -7,7 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from zaptree._typing import Floats
 from zaptree._validation import check_exposure
@@ -136,7 +138,8 @@ def fit_traits(
             cells if cells.max() + 1 < len(cells) else None,
             random_state,
         )
-        steps, _ = _fit(clone(threaded), records, training)
+        with threadpool_limits(None if n_jobs == -1 else effective_n_jobs(n_jobs), "blas"):
+            steps, _ = _fit(clone(threaded), records, training)
         for output, trait in enumerate(together):
             column = output if len(together) > 1 else None
             fitted[trait] = _summarise(steps, column, training, y[rows, output])

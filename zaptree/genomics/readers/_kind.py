@@ -7,7 +7,7 @@ import pandas as pd
 
 from zaptree.genomics._headings import ENV, LINE, PART_OF_ENV, key, map_role
 from zaptree.genomics.readers import _limits, _plink
-from zaptree.genomics.readers._cells import MissingCodes, as_number
+from zaptree.genomics.readers._cells import NUMBER, MissingCodes, as_number
 from zaptree.genomics.readers._genotypes import UNREAD_SUFFIXES
 from zaptree.genomics.readers._header import find_top, headings, is_id_heading
 from zaptree.genomics.readers._kinship import looks_like_kinship
@@ -71,9 +71,10 @@ def _kind(text: Text) -> str:
 
 def _is_kinship(names: list[str], rows: list[list[str]]) -> bool:
     """Tell whether the rows' ids head the columns, or the first cells are symmetric."""
-    ids = {row[0] for row in rows}
-    if len(ids) > 1 and ids <= set(names[1:]) and not all(map(str.isdigit, ids)):
-        return True
+    for edge in (0, -1):
+        ids = {row[edge] for row in rows if not NUMBER.fullmatch(row[edge])}
+        if len(ids.intersection(names)) > max(1, len(rows) / 2):
+            return True
     if len(rows) < 3 or any(map(is_id_heading, names[1:2])):
         return False
     corners = (pd.DataFrame([row[j : j + len(rows)] for row in rows]) for j in (0, 1))
