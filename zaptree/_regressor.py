@@ -40,6 +40,8 @@ class CountRegressorMixin(RegressorMixin):
         n_rows = len(predicted)
         counts = check_counts(y, n_rows).reshape(n_rows, -1)
         weights = check_weights(sample_weight, n_rows)[:, None] * ~np.isnan(counts)
+        if counts.size != predicted.size:
+            raise ValueError(f"y has shape {counts.shape}, but predictions have {predicted.shape}.")
         outputs = zip(
             np.nan_to_num(counts).T, predicted.reshape(n_rows, -1).T, weights.T, strict=True
         )

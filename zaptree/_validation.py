@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from zaptree._typing import Bools, Floats, Ints, MatrixLike
 
 MAX_COUNT = 1e15  # float64 holds every whole number up to here
-MAX_WEIGHT = 1e100  # far from where a weighted sum could overflow
+MAX_SCALE = 1e100  # of weights and exposure: far from where their sums or ratios could overflow
 
 
 def refuse(bad: Bools, values: np.ndarray, name: str, rule: str) -> None:
@@ -43,10 +43,12 @@ def refuse_text(values: MatrixLike, name: str) -> None:
 def check_matrix(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, **options: Any) -> Any:
     """Run `validate_data` with these options, and name the first cell that holds text."""
     try:
-        array = validate_data(estimator, X, reset=reset, accept_sparse="csr", **options)
+        array = validate_data(estimator, _unmasked(X), reset=reset, accept_sparse="csr", **options)
         return array if array.dtype.kind in "biuf" else array.astype(np.float64)
     except (ValueError, np.exceptions.DTypePromotionError):
-        if np.asarray(X, dtype=object).ndim == 2:
+        dtypes = set(getattr(X, "dtypes", [getattr(X, "dtype", None)]))
+        is_numeric = all(getattr(dtype, "kind", "O") in "biuf" for dtype in dtypes)
+        if not is_numeric and np.asarray(X, dtype=object).ndim == 2:
             refuse_text(X, "X")
         raise
 
@@ -96,15 +98,17 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     weights = _vector(sample_weight, "sample_weight", n_rows)
-    bad = ~((weights >= 0) & (weights <= MAX_WEIGHT))
+    bad = ~((weights >= 0) & (weights <= MAX_SCALE))
     refuse(
         bad,
         weights,
         "sample_weight",
-        f"Weights must be finite and not negative (0 to {MAX_WEIGHT:g})",
+        f"Weights must be finite and not negative (0 to {MAX_SCALE:g})",
     )
     if not weights.any():
         raise ValueError("Every sample weight is zero: at least one must be positive.")
+    if weights.max() < 1 / MAX_SCALE:
+        raise ValueError(f"The largest sample_weight must be at least {1 / MAX_SCALE:g}.")
     return weights
 
 
@@ -115,6 +119,8 @@ def check_exposure(exposure: ArrayLike | None, n_rows: int) -> Floats | None:
     values = _vector(exposure, "exposure", n_rows)
     bad = ~np.isfinite(values) | (values <= 0)
     refuse(bad, values, "exposure", "Exposure must be finite and above zero")
+    extreme = (values > MAX_SCALE) | (values < 1 / MAX_SCALE)
+    refuse(extreme, values, "exposure", f"Exposure must lie within a factor {MAX_SCALE:g} of 1")
     return values
 
 
@@ -129,6 +135,15 @@ def check_predict_exposure(
     return check_exposure(exposure, n_rows)
 
 
+def _unmasked(values: Any) -> Any:
+    """Turn masked cells, and the pandas.NA of an object array, into NaN."""
+    if np.ma.is_masked(values):
+        return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        return np.where(pd.isna(values), np.nan, values)
+    return values
+
+
 def _vector(values: ArrayLike, name: str, n_rows: int) -> Floats:
     vector = _per_row(np.full(n_rows, values) if np.isscalar(values) else values, name, n_rows)
     if vector.ndim != 1:
@@ -139,7 +154,11 @@ def _vector(values: ArrayLike, name: str, n_rows: int) -> Floats:
 def _per_row(values: ArrayLike, name: str, n_rows: int) -> Floats:
     try:
         array = check_array(
-            values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name=name
+            _unmasked(values),
+            dtype=np.float64,
+            ensure_2d=False,
+            ensure_all_finite=False,
+            input_name=name,
         )
     except ValueError:
         if np.asarray(values).ndim in (1, 2):

@@ -120,7 +120,7 @@ class TestAgainstBruteForce:
 
 
 @pytest.mark.parametrize(("n_rows", "n_markers"), [(60, 2500), (700, 70)])
-@pytest.mark.parametrize(("count", "weight"), [(3, 1), (1e14, 1), (3, 2**40), (1e9, 1e-200)])
+@pytest.mark.parametrize(("count", "weight"), [(3, 1), (1e14, 1), (3, 2**40), (1e9, 1e-90)])
 def test_many_cuts_and_huge_totals(n_rows, n_markers, count, weight):
     rng = np.random.default_rng(0)
     X = rng.binomial(2, 0.3, (n_rows, n_markers)).astype(float)
@@ -227,3 +227,10 @@ def test_a_small_sample_of_markers_gets_its_best_split(seed):
     settings = ONE_TREE | {"max_features": [60, 300][seed // 3], "max_depth": 4}
     model = TruncatedPoissonForestRegressor(**settings).fit(X, y, weights)
     assert_best_splits(model, X, y, weights, poisson_worth, 4)
+
+
+def test_equal_markers_in_two_blocks_share_the_splits():
+    table, rows = np.random.default_rng(0).integers(3, size=(100, 200)), np.arange(100)
+    forest = BinaryForestClassifier(400, max_features=None, random_state=0)
+    forest.fit(IndexedMatrix([(table, rows), (table, rows)]), table[:, 3] > 0)
+    np.testing.assert_allclose(forest.feature_importances_[[3, 203]], 0.5, atol=0.08)

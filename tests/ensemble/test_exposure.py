@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mean_poisson_deviance
 
 from zaptree import HurdleForestRegressor
@@ -76,3 +77,13 @@ def test_predicting_needs_exposure_exactly_when_fit_had_it():
             getattr(model, method)(X, exposure=0 * exposure)
     with pytest.raises(ValueError, match="fitted without exposure"):
         forest().fit(X, y).predict(X, exposure)
+
+
+@pytest.mark.parametrize(
+    "classifier", [None, RandomForestClassifier(40, min_samples_leaf=20), LogisticRegression()]
+)
+def test_one_tiny_exposure_does_no_harm(classifier):
+    X, y, exposure, mean = simulate("inflated")
+    y[0], exposure[0] = 1, 1e-3
+    predicted = forest(classifier=classifier).fit(X, y, exposure=exposure).predict(X, exposure)
+    assert predicted.sum() == pytest.approx(mean.sum(), rel=0.08)

@@ -1,13 +1,21 @@
 """Behaviour of the hurdle forest, with a test for each fault seen in other packages."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import brentq
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mean_absolute_error, r2_score
+from sklearn.pipeline import make_pipeline
 
-from zaptree import BinaryForestClassifier, HurdleForestRegressor, TruncatedPoissonForestRegressor
+from zaptree import (
+    BinaryForestClassifier,
+    HurdleForestRegressor,
+    SquaredErrorForestRegressor,
+    TruncatedPoissonForestRegressor,
+)
 from zaptree.datasets import make_hurdle_counts, make_trial
 
 X, y, THETA, RATE = make_hurdle_counts(1500, 6, n_informative=2, return_truth=True, random_state=0)
@@ -224,3 +232,39 @@ def test_groups_keep_out_of_bag_figures_honest():
 def test_verbose_shows_progress(capsys):
     forest(7, verbose=1).fit(X, y)
     assert "7/7" in capsys.readouterr().err
+
+
+def test_negative_predictions_count_in_the_out_of_bag_score():
+    model = SquaredErrorForestRegressor(60, oob_score=True, random_state=0).fit(X, y - 3)
+    assert model.oob_score_ == pytest.approx(r2_score(y - 3, model.oob_prediction_))
+
+
+def test_warm_start_with_new_groups_does_not_leak():
+    rng, line = np.random.default_rng(0), np.repeat(np.arange(100), 6)
+    features, counts = rng.normal(size=(100, 8))[line], rng.poisson(rng.gamma(1, 8, 100)[line])
+    model = forest(300, warm_start=True).fit(features, counts)
+    model.set_params(n_estimators=340, oob_score=True).fit(features, counts, groups=line)
+    assert model.oob_score_ < 0.1
+
+
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_a_failed_fit_leaves_the_old_model(warm_start):
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = forest(warm_start=warm_start).fit(frame, y)
+    before = model.predict(frame)
+    with pytest.raises(ValueError, match="same order" if warm_start else "negative"):
+        model.set_params(n_estimators=50).fit(frame.iloc[:, ::-1], -y)
+    same(model.predict(frame), before)
+
+
+def test_a_new_fit_drops_old_out_of_bag_figures():
+    model = forest(oob_score=True).fit(X, y)
+    assert not hasattr(model.set_params(oob_score=False).fit(X, y), "oob_score_")
+
+
+def test_a_classifier_can_choose_columns_by_name():
+    frame, weights = pd.DataFrame(X).add_prefix("x"), np.arange(len(y)) > 9
+    chosen = make_column_transformer(("passthrough", ["x0", "x1"]))
+    model = forest(classifier=make_pipeline(chosen, LogisticRegression())).fit(frame, y, weights)
+    expected = LogisticRegression().fit(X[10:, :2], y[10:] > 0).predict_proba(X[:, :2])[:, 0]
+    np.testing.assert_allclose(model.predict_zero_proba(frame), expected)

@@ -74,6 +74,8 @@ def test_names_and_outputs_are_kept():
 def test_misuse_is_refused(model):
     with pytest.raises(ValueError, match="in the same order"):
         model.oob_importance(X[::-1], y[::-1])
+    with pytest.raises(ValueError, match="in the same order"):
+        model.oob_importance(X[::-1], y)
     with pytest.raises(ValueError, match="'a' names 'x9'"):
         model.oob_importance(X, y, {"a": ["x9"]})
     with pytest.raises(ValueError, match="more than one feature group"):

@@ -54,7 +54,14 @@ def test_every_form_of_x_gives_the_same_forest(form):
 
 
 @pytest.mark.parametrize(
-    "form", [np.asarray, sparse.csr_array, lambda X: pd.DataFrame(X, dtype="Float64")]
+    "form",
+    [
+        np.asarray,
+        lambda X: np.ma.array(np.nan_to_num(X), mask=np.isnan(X)),
+        lambda X: np.where(np.isnan(X), pd.NA, X),
+        sparse.csr_array,
+        lambda X: pd.DataFrame(X, dtype="Float64"),
+    ],
 )
 def test_missingness_itself_can_be_the_signal(form):
     holes = form(changed(X, (y == 0, 5), np.nan))

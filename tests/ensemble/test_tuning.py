@@ -95,3 +95,14 @@ def test_729_combinations_take_18_forests(monkeypatch):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         HurdleForestRegressorCV(**settings).fit(X, y)
+
+
+def test_a_combination_that_cannot_be_scored_loses():
+    grid, counts = {"min_samples_leaf": [1, 200]}, y * (X[:, 0] > 0)
+    options = {"regressor_grid": {}, "scoring": "neg_mean_poisson_deviance"}
+    search = HurdleForestRegressorCV(HurdleForestRegressor(30), classifier_grid=grid, **options)
+    with pytest.warns(UserWarning, match="scores NaN"):
+        assert search.fit(X, counts).best_params_ == {"classifier__min_samples_leaf": 200}
+    search.set_params(classifier_grid={"min_samples_leaf": [1]})
+    with pytest.warns(UserWarning, match="scores NaN"), pytest.raises(ValueError, match="Every"):
+        search.fit(X, counts)

@@ -19,6 +19,7 @@ from zaptree._core.threads import map_threads
 from zaptree._typing import Bools
 
 MAX_MARKER_LEVELS = 8  # room for hexaploid dosages and an imputed mean
+MIN_MARKERS = 16  # fewer do not repay a plane's memory, or the cut scanner's set-up
 MIN_MARKERS_PER_STRIP = 8  # fewer are not worth a whole strip of cuts
 STRIPS_PER_PLANE = 8 * PLANE_BYTES // STRIP_WIDTH
 TILE_CELLS = 2**20
@@ -128,6 +129,7 @@ def _bin_tile(tile: np.ndarray, max_bins: int) -> tuple[np.ndarray, np.ndarray, 
 def _choose_strips(n_bins: np.ndarray, has_missing: Bools) -> tuple[Bools, np.ndarray]:
     """Return which columns are markers, and strips that hold every possible cut of them."""
     is_marker = n_bins <= MAX_MARKER_LEVELS
+    is_marker &= is_marker.sum() >= MIN_MARKERS
     strips = []
     for start in range(0, len(n_bins), STRIP_WIDTH):
         columns = slice(start, start + STRIP_WIDTH)

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 
 from zaptree._core.kernels cimport LANES, Screen, Sums
 from zaptree._core.node cimport Scanner
@@ -10,8 +10,8 @@ cdef enum:
 
 cdef class SortScanner(Scanner):
     cdef uint16_t* keys             # (item, lane): bin << 8 | item
-    cdef int64_t* packed            # each item, as kernels.h describes
-    cdef int64_t* left              # (item, lane): running sums in sorted order
+    cdef uint64_t* packed           # each item, as kernels.h describes
+    cdef uint64_t* left             # (item, lane): running sums in sorted order
     cdef Screen screen
     cdef int32_t columns[LANES]
     cdef uint8_t shifts[LANES]      # 1 where the lane sends NaN left

@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from zaptree._core.kernels cimport HISTOGRAMS, MISSING, N_BINS, SHARE_BITS, add_sums, allocate
@@ -46,8 +47,8 @@ cdef class SortScanner(Scanner):
         self.node = node
         self.bounds = <float*>allocate(node.memory, size, sizeof(float))
         self.keys = <uint16_t*>allocate(node.memory, size, sizeof(uint16_t))
-        self.left = <int64_t*>allocate(node.memory, size, sizeof(int64_t))
-        self.packed = <int64_t*>allocate(node.memory, MAX_SORTED_ITEMS, sizeof(int64_t))
+        self.left = <uint64_t*>allocate(node.memory, size, sizeof(uint64_t))
+        self.packed = <uint64_t*>allocate(node.memory, MAX_SORTED_ITEMS, sizeof(uint64_t))
 
     cdef void scan(self, const int32_t* features, int32_t n) noexcept nogil:
         cdef const Block* block = self.node.block
@@ -60,9 +61,9 @@ cdef class SortScanner(Scanner):
             count = min(items[i].count, MAX_ITEM_COUNT)
             total_count += count
             self.packed[i] = (
-                <int64_t>count
-                + <int64_t>(items[i].weight * scale.weight * STEPS) * (1LL << 16)
-                + <int64_t>(items[i].residual * scale.residual * STEPS) * (1LL << 40)
+                <uint64_t>count
+                + (<uint64_t>(items[i].weight * scale.weight * STEPS) << 16)
+                + (<uint64_t><int64_t>(items[i].residual * scale.residual * STEPS) << 40)
             )
         self.screen = self.node.screen_with(slack, slack)
         self.screen.min_count = min(self.screen.min_count, MAX_ITEM_COUNT)

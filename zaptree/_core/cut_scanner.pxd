@@ -32,7 +32,8 @@ cdef class CutScanner(Scanner):
     cdef const int32_t* rows    # of each item in `planes`
     cdef int32_t first_byte     # where the current plane starts among a row's cuts; -1 if gathered
     cdef int group
-    cdef bint group_has_best
+    cdef bint group_has_best    # or a tie with it; ties in later groups are passed over
+    cdef bint has_offered
     cdef int32_t* totals        # (quantity, cut) for the current group
 
     cdef Plane* gathered        # for each item, the sampled markers' bytes

@@ -109,7 +109,7 @@ cdef class CutScanner(Scanner):
         cdef Sums scale = self.node.scale
         cdef double lowest = self.node.lowest, weight_slack, response_slack
         cdef int32_t i, n = self.node.n_items
-        self.rows = rows
+        self.rows, self.has_offered = rows, False
         for i in range(n):
             self.values[i] = items[i].count
         self.write_digits(&quantities[COUNT])
@@ -207,8 +207,10 @@ cdef class CutScanner(Scanner):
                 left.response += goes_left * self.node.items[i].response
         left.count = self.totals[COUNT * GROUP + candidate]
         gain = self.node.gain(left)
-        if gain > self.node.best.gain or (gain == self.node.best.gain and self.group_has_best):
-            self.group_has_best |= self.node.offer(gain, column, strip[1], strip[2])
+        may_tie = self.group_has_best or not self.has_offered
+        if gain > self.node.best.gain or (gain == self.node.best.gain and may_tie):
+            self.node.offer(gain, column, strip[1], strip[2])
+            self.group_has_best = self.has_offered = True
         elif gain == gain and self.node.n_items <= MAX_ITEMS_WITH_TIES:
             self.node.kernels.drop_equal_cuts(
                 self.totals, weight, response, self.quantities[WEIGHT].total - weight,

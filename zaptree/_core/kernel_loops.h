@@ -34,15 +34,15 @@ KERNEL void NAMED(sort_lanes)(uint16_t *keys, const uint8_t *pairs, const uint8_
 
 /* Bound the split after every position, in lanes of n sorted keys (bin << 8 | item). */
 KERNEL float NAMED(bound_sorted)(const uint16_t *__restrict keys, int n, int n_lanes,
-                                 const int64_t *__restrict items, int64_t *__restrict left,
+                                 const uint64_t *__restrict items, uint64_t *__restrict left,
                                  Screen screen, float *__restrict bounds) {
     const float step = 1.0f / (1 << SHARE_BITS);
     ptrdiff_t n_splits = (n - 1) * LANES;
     int32_t top = -1;
     for (ptrdiff_t first = 0; first < n_lanes; first += 4) {
-        int64_t a = 0, b = 0, c = 0, d = 0;
+        uint64_t a = 0, b = 0, c = 0, d = 0;
         for (ptrdiff_t at = first; at < n_splits; at += LANES) {
-            volatile int64_t *out = left + at;  /* plain stores beat the compiler's gathers */
+            volatile uint64_t *out = left + at;  /* plain stores beat the compiler's gathers */
             out[0] = a += items[(uint8_t)keys[at]];
             out[1] = b += items[(uint8_t)keys[at + 1]];
             out[2] = c += items[(uint8_t)keys[at + 2]];
@@ -50,7 +50,7 @@ KERNEL float NAMED(bound_sorted)(const uint16_t *__restrict keys, int n, int n_l
         }
     }
     EACH(i, n_splits) {
-        uint32_t low = (uint32_t)left[i], high = (uint32_t)((uint64_t)left[i] >> 32);
+        uint32_t low = (uint32_t)left[i], high = (uint32_t)(left[i] >> 32);
         int32_t count = low & 0xffff, weight = (low >> 16 | high << 16) & 0xffffff;
         count = (keys[i] ^ keys[i + LANES]) > 255 ? count : 0;
         bounds[i] = bound_gain(screen, count, weight * step, ((int32_t)high >> 8) * step);

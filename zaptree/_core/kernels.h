@@ -79,7 +79,7 @@ INLINE void add_sums(Sums *total, Sums more) {
 typedef struct {
     int (*find_bound)(const float *, int, int, float);
     void (*sort_lanes)(uint16_t *, const uint8_t *, const uint8_t *);
-    float (*bound_sorted)(const uint16_t *, int, int, const int64_t *, int64_t *, Screen, float *);
+    float (*bound_sorted)(const uint16_t *, int, int, const uint64_t *, uint64_t *, Screen, float *);
     void (*fill_histograms)(const uint8_t *, ptrdiff_t, const ptrdiff_t *, int, const int32_t *,
                             const Sums *, int, Sums *);
     float (*bound_histogram)(const Sums *, int, Sums, Sums, Sums *, Screen, float *);

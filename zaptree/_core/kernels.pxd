@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "kernels.h" nogil:
@@ -32,7 +32,7 @@ cdef extern from "kernels.h" nogil:
         int (*find_bound)(const float*, int, int, float) noexcept nogil
         void (*sort_lanes)(uint16_t*, const uint8_t*, const uint8_t*) noexcept nogil
         float (*bound_sorted)(
-            const uint16_t*, int, int, const int64_t*, int64_t*, Screen, float*
+            const uint16_t*, int, int, const uint64_t*, uint64_t*, Screen, float*
         ) noexcept nogil
         void (*fill_histograms)(
             const uint8_t*, ptrdiff_t, const ptrdiff_t*, int, const int32_t*, const Sums*, int,

@@ -73,7 +73,7 @@ cdef class NodeSearch:
     cdef void set_scale(self, double spread) noexcept nogil
     cdef Screen screen_with(self, double weight_slack, double residual_slack) noexcept nogil
     cdef double gain(self, Sums left) noexcept nogil
-    cdef bint offer(
+    cdef void offer(
         self, double gain, int32_t column, int32_t last_bin, bint missing_left
     ) noexcept nogil
 

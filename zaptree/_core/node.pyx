@@ -98,20 +98,18 @@ cdef class NodeSearch:
             + right_weight * self.criterion.score(right_response / right_weight)
         ) - self.score
 
-    cdef bint offer(
+    cdef void offer(
         self, double gain, int32_t column, int32_t last_bin, bint missing_left
     ) noexcept nogil:
-        """Keep a split of the current block if it beats the best, and tell whether it did."""
+        """Keep a split of the current block if it beats the best."""
         cdef int32_t feature = self.block.first_feature + column
         cdef Split split
         if not gain >= self.best.gain:
-            return False
+            return
         split = Split(gain, scramble(self.rank_seed + feature), feature, last_bin, missing_left)
-        if gain == self.best.gain and not comes_first(&split, &self.best):
-            return False
-        self.best = split
-        self.floor = gain / self.gain_unit if gain > 0 else 0
-        return True
+        if gain > self.best.gain or comes_first(&split, &self.best):
+            self.best = split
+            self.floor = gain / self.gain_unit if gain > 0 else 0
 
 
 cdef inline bint comes_first(const Split* split, const Split* other) noexcept nogil:

@@ -69,7 +69,7 @@ class BaseForest(ForestSettings):
 
     def _grow(self, training: TrainingSet, target: Target) -> None:
         self._check_settings()
-        kept = self._trees_to_keep(training.features, target)
+        kept = self._trees_to_keep(training, target)
         active = target.weights > 0
         floor, unit = self._floor_and_unit(target.values[active])
         offset = self.offset_ if kept else floor
@@ -122,7 +122,7 @@ class BaseForest(ForestSettings):
         if training.features.names is not None:
             self.feature_names_in_ = training.features.names
 
-    def _trees_to_keep(self, features: Features, target: Target) -> list[Tree]:
+    def _trees_to_keep(self, training: TrainingSet, target: Target) -> list[Tree]:
         if not (self.warm_start and hasattr(self, "trees_")):
             return []
         if self.n_estimators < len(self.trees_):
@@ -130,14 +130,16 @@ class BaseForest(ForestSettings):
                 f"n_estimators={self.n_estimators} must be at least the {len(self.trees_)} trees "
                 "that warm_start keeps."
             )
-        if features.n_features != self.trees_[0].n_features:
-            raise ValueError(f"warm_start needs the same {self.trees_[0].n_features} features.")
         if self.n_estimators == len(self.trees_):
             warnings.warn("warm_start adds no trees unless n_estimators grows.", stacklevel=4)
-        if np.array_equal(target.values, self.target_.values, equal_nan=True):
-            return self.trees_
-        # The old bags number other rows, so these trees leave the out-of-bag figures.
-        return [Tree(tree.nodes, NO_BAG, tree.n_features) for tree in self.trees_]
+        same_rows = np.array_equal(target.values, self.target_.values)
+        # A tree whose bag numbers other rows, or parts a group, leaves the out-of-bag figures.
+        return [
+            tree
+            if same_rows and _keeps_groups_whole(tree, training.groups)
+            else Tree(tree.nodes, NO_BAG, tree.n_features)
+            for tree in self.trees_
+        ]
 
     def _staged_means(
         self,
@@ -212,6 +214,13 @@ class BaseForest(ForestSettings):
         """
         check_is_fitted(self, "trees_")
         return shap_model(self.trees_, self.offset_)
+
+
+def _keeps_groups_whole(tree: Tree, groups: Ints | None) -> bool:
+    if groups is None:
+        return True
+    drawn = np.unpackbits(tree.bag, count=len(groups), bitorder="little").view(bool)
+    return not np.isin(groups[drawn], groups[~drawn]).any()
 
 
 def shares(values: Floats) -> Floats:

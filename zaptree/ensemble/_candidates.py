@@ -1,5 +1,6 @@
 """Scores many pairs of settings for a hurdle's parts on one fold."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -63,7 +64,7 @@ def score_candidates(
     features = training.features if test is None else Features(hurdle, test.X, reset=False)
     test = test or train
     model = _Predicted(hurdle.prediction, hurdle.threshold)
-    scores = np.empty((len(outputs), len(candidates)))
+    scores = np.full((len(outputs), len(candidates)), np.nan)
     for index, output in enumerate(outputs):
         shares: dict[str, Floats] = {}
         means: dict[str, Floats] = {}
@@ -98,7 +99,10 @@ def score_candidates(
             model.parts_ = _parts.combine(
                 output.law, shares[zero][rows], means[count][rows], exposure
             )
-            scores[index, number] = scorer(model, X, y[rows], **weights)
+            try:
+                scores[index, number] = scorer(model, X, y[rows], **weights)
+            except ValueError as error:  # as a deviance does where a candidate predicts exactly 0
+                warnings.warn(f"A combination scores NaN: {error}", stacklevel=2)
     return scores.mean(axis=0)
 
 

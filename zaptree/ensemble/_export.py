@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils import get_tags
 
 from zaptree._core.tree import Tree
 
@@ -31,7 +32,9 @@ class ExportedTrees(Sequence):
             model, y = DecisionTreeClassifier(random_state=0), forest.classes_
             values = forest._probabilities(values)
         else:
-            model, y = DecisionTreeRegressor(criterion="poisson", random_state=0), [1]
+            model, y = DecisionTreeRegressor(random_state=0), [1]
+            if get_tags(forest).target_tags.positive_only:
+                model.criterion = "poisson"
         model.fit(np.zeros((len(y), tree.n_features)), y)
         tree_class, arguments, state = model.tree_.__reduce__()
         nodes = np.zeros(len(tree.nodes), state["nodes"].dtype)

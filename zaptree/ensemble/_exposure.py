@@ -71,7 +71,11 @@ def remove_exposure(
     if zero.values[zero.weights > 0].all():
         return zero, restate_counts(law, positive_mean), law._replace(zero_scale=np.inf)
 
-    law = _choose_cluster_share(law, zero, pilot(pilots[0], zero), positive_mean, exposure)
+    share = pilot(pilots[0], zero)
+    law = _choose_cluster_share(law, zero, share, positive_mean, exposure)
+    if law.cluster_share < 1:  # the first pilot assumed 1
+        positive_mean = pilot(pilots[1], restate_counts(law, positive_mean))
+        law = _choose_cluster_share(law, zero, share, positive_mean, exposure)
     factor = law.growth(positive_mean, exposure)[0]
     # The scale keeps every restated value within [0, 1].
     law = law._replace(zero_scale=1 / float(factor[is_positive].min()))

@@ -20,8 +20,7 @@ from zaptree._validation import check_counts, check_weights, refuse
 from zaptree.distributions import rate_from_excess
 from zaptree.ensemble._base import BaseForest, score_out_of_bag
 from zaptree.ensemble._importance import FeatureGroups, importance_table
-from zaptree.ensemble._inputs import Features
-from zaptree.ensemble._settings import document_parameters
+from zaptree.ensemble._settings import document_parameters, whole_or_not_at_all
 
 
 @document_parameters
@@ -49,6 +48,7 @@ class BinaryForestClassifier(ClassifierMixin, BaseForest):
         tags.classifier_tags.multi_class = False
         return tags
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,
@@ -60,8 +60,8 @@ class BinaryForestClassifier(ClassifierMixin, BaseForest):
 
         Rows with the same label in `groups` go in or out of each bag together.
         """
-        labels = validate_data(self, y=y)
-        features = Features(self, X, reset=True)
+        labels = validate_data(self, y=y, reset=False)
+        features = self._training_features(X)
         check_consistent_length(features.X, labels)
         check_classification_targets(labels)
         classes = np.unique(labels)
@@ -100,6 +100,7 @@ class _ForestRegressor(RegressorMixin, BaseForest):
     def _check_response(self, y: ArrayLike, weights: Floats) -> Floats:
         raise NotImplementedError
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,
@@ -111,7 +112,7 @@ class _ForestRegressor(RegressorMixin, BaseForest):
 
         Rows with the same label in `groups` go in or out of each bag together.
         """
-        features = Features(self, X, reset=True)
+        features = self._training_features(X)
         values = self._check_response(y, check_weights(sample_weight, features.n_rows))
         self._fit_values(features, values, sample_weight, groups)
         if self.oob_score:
@@ -122,7 +123,7 @@ class _ForestRegressor(RegressorMixin, BaseForest):
                 values,
                 self.oob_prediction_,
                 self.target_.weights,
-                self.oob_prediction_ >= 0,
+                ~np.isnan(self.oob_prediction_),
             )
         return self
 

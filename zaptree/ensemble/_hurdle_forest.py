@@ -28,7 +28,7 @@ from zaptree.ensemble._base import BaseForest, score_out_of_bag, shares
 from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonForestRegressor
 from zaptree.ensemble._importance import FeatureGroups, importance_table
 from zaptree.ensemble._inputs import Features, TrainingSet
-from zaptree.ensemble._settings import ForestSettings, document_parameters
+from zaptree.ensemble._settings import ForestSettings, document_parameters, whole_or_not_at_all
 
 
 @document_parameters
@@ -119,6 +119,7 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
             tags.input_tags.allow_nan, tags.input_tags.sparse = accepted.allow_nan, accepted.sparse
         return tags
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,
@@ -157,7 +158,7 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
             classifier, regressor = self._new_parts(seeds)
             if earlier:
                 classifier, regressor = map(_continue, earlier[index], (classifier, regressor))
-            classifiers.append(_parts.fit_classifier(classifier, training, output.zero))
+            classifiers.append(_parts.fit_classifier(classifier, training, output))
             regressor._grow(training, output.count)
             regressors.append(regressor)
             sizes = [regressor.n_estimators]
@@ -179,7 +180,7 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
         groups: ArrayLike | None,
         exposure: ArrayLike | None,
     ) -> _parts.CheckedData:
-        features = Features(self, X, reset=True)
+        features = self._training_features(X)
         counts = check_fit_counts(y, features.n_rows)
         weights = check_weights(sample_weight, features.n_rows)
         training = TrainingSet(features, weights, groups)
@@ -272,7 +273,7 @@ class HurdleForestRegressor(HurdleMixin, CountRegressorMixin, ForestSettings):
             [
                 _parts.combine(
                     law,
-                    _parts.positive_share(classifier, features),
+                    _parts.positive_share(classifier, features, law),
                     regressor._mean(features),
                     exposures,
                 )

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from zaptree._core.permutation import loss_rises
+from zaptree._core.routing import find_leaves
 from zaptree._core.threads import map_threads
 from zaptree._core.tree import Tree
 from zaptree._typing import Floats, Ints
@@ -27,7 +28,8 @@ def importance_table(
             f"oob_importance needs zaptree's own classifier, not {type(first).__name__}. "
             "sklearn.inspection.permutation_importance works with any."
         )
-    if features.n_rows != len(y) or not np.array_equal(y > 0, first.target_.values > 0):
+    same_y = features.n_rows == len(y) and np.array_equal(y > 0, first.target_.values > 0)
+    if not (same_y and _fills_the_same_leaves(first, features)):
         raise ValueError("oob_importance needs the X and y given to fit, in the same order.")
     names, group_of_feature = _number_groups(features, groups)
     tables = []
@@ -36,6 +38,15 @@ def importance_table(
         columns = {"feature": names, "part": part, "importance": mean, "standard_error": error}
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
+
+
+def _fills_the_same_leaves(forest: BaseForest, features: Features) -> bool:
+    """Tell whether the last tree's bag, taken from these features, lands where it did in `fit`."""
+    tree, rows = forest.trees_[-1], forest.target_.weights > 0
+    if len(tree.bag):
+        rows &= np.unpackbits(tree.bag, count=len(rows), bitorder="little").view(bool)
+    landed = np.bincount(find_leaves(tree, features.matrix)[rows], minlength=len(tree.nodes))
+    return np.array_equal(landed, tree.nodes["n_records"] * (tree.nodes["feature"] < 0))
 
 
 def _permute(
@@ -90,7 +101,7 @@ def _number_groups(features: Features, groups: FeatureGroups | None) -> tuple[li
     position: dict[Any, int] = {key: i for i, name in enumerate(names) for key in (i, name)}
     group_of_feature = np.full(n_features + 1, -1)
     for number, (group, columns) in enumerate(groups.items()):
-        for column in [columns] if isinstance(columns, str) else columns:
+        for column in [columns] if isinstance(columns, str | int) else columns:
             if column not in position:
                 raise ValueError(f"Feature group {group!r} names {column!r}, which X lacks.")
             if group_of_feature[position[column]] not in (-1, number):

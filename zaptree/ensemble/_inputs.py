@@ -22,6 +22,7 @@ class Features:
     """A checked X."""
 
     def __init__(self, estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> None:
+        self._frame = X if hasattr(X, "columns") else None
         if isinstance(X, IndexedMatrix):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
             tables = {id(table): table for table, _ in X.blocks}
@@ -40,7 +41,9 @@ class Features:
         self.matrix = Matrix(self.blocks)
 
     def plain(self) -> Any:
-        """Return X as an array or sparse matrix, for an estimator from another package."""
+        """Return X as a frame, array or sparse matrix, for an estimator from another package."""
+        if self._frame is not None:
+            return self._frame
         return np.asarray(self.X) if isinstance(self.X, IndexedMatrix) else self.X
 
 

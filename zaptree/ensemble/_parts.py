@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import _safe_indexing
 
 from zaptree._typing import Floats
 from zaptree.distributions import HurdleShape, fit_hurdle_shape
@@ -63,33 +64,34 @@ def prepare_output(data: CheckedData, index: int, **pilot_settings: Any) -> Outp
     return Output(counts, weights, exposure, zero, count, law)
 
 
-def fit_classifier(classifier: Any, training: TrainingSet, target: Target) -> Any:
+def fit_classifier(classifier: Any, training: TrainingSet, output: Output) -> Any:
     """Fit the zero part, in which class 1 is a positive count, and return it."""
-    active = np.flatnonzero(target.weights)
-    values, weights = target.values[active], target.weights[active]
-    if not isinstance(classifier, BinaryForestClassifier) and np.ptp(values) == 0:
+    rows = np.flatnonzero(output.weights)
+    labels, weights = (output.counts[rows] > 0).astype(int), output.weights[rows]
+    if not isinstance(classifier, BinaryForestClassifier) and np.ptp(labels) == 0:
         classifier = BinaryForestClassifier(random_state=0)  # most others refuse a single class
     if isinstance(classifier, BinaryForestClassifier):
-        classifier._grow(training, target)
+        classifier._grow(training, output.zero)
         classifier.classes_ = np.array([0, 1])
         return classifier
-    # Exposure makes some values fractions. Such a row enters once for each class.
-    is_mixed = (values > 0) & (values < 1)
-    rows = np.concatenate([active, active[is_mixed]])
-    labels = np.concatenate([values > 0, np.zeros(is_mixed.sum())]).astype(int)
-    weights = np.concatenate(
-        [np.where(is_mixed, weights * values, weights), (weights * (1 - values))[is_mixed]]
-    )
+    if output.law is not None:
+        # Other classifiers take no fractions. With the positives as class 1, and every row again
+        # as class 0 with its exposure's weight, their odds are the rate that a leaf would hold.
+        positive = labels == 1
+        weights = np.concatenate([weights[positive], output.zero.weights[rows]])
+        labels = np.concatenate([labels[positive], 0 * labels])
+        rows = np.concatenate([rows[positive], rows])
     X = training.features.plain()
-    X = X if np.array_equal(rows, np.arange(X.shape[0])) else X[rows]
+    X = X if np.array_equal(rows, np.arange(X.shape[0])) else _safe_indexing(X, rows)
     return classifier.fit(X, labels, **({} if np.all(weights == 1) else {"sample_weight": weights}))
 
 
-def positive_share(classifier: Any, features: Features) -> Floats:
-    """Return the zero part's probability of a positive count."""
+def positive_share(classifier: Any, features: Features, law: ExposureLaw | None) -> Floats:
+    """Return the zero part's prediction: without exposure, the probability of a positive count."""
     if isinstance(classifier, BinaryForestClassifier):
         return classifier._mean(features)
-    return np.asarray(classifier.predict_proba(features.plain())[:, 1], np.float64)
+    share = np.asarray(classifier.predict_proba(features.plain())[:, 1], np.float64)
+    return share if law is None else share / np.maximum(1 - share, 1e-12) / law.zero_scale
 
 
 def out_of_bag_share(classifier: Any, training: TrainingSet, output: Output) -> Floats:

@@ -1,19 +1,22 @@
 """The parameters that all the forests share, and their meaning for one training set."""
 
+import functools
 import math
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_scalar
 
-from zaptree._typing import Seed
+from zaptree._typing import MatrixLike, Seed
 from zaptree._validation import check_option
+from zaptree.ensemble._inputs import Features
 
 LARGEST = 2**30
+Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 PARAMETERS_DOC = """n_estimators : int, default=500
         The number of trees.
@@ -56,6 +59,24 @@ def document_parameters(cls: Any) -> Any:
     return cls
 
 
+def whole_or_not_at_all(fit: Fit) -> Fit:
+    """Make `fit` start clean unless it is a warm start, and leave the old model if it fails."""
+
+    @functools.wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = vars(self).copy()
+        for name in before:
+            if name.endswith("_") and (name.startswith("oob_") or not self.warm_start):
+                delattr(self, name)
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Fit, guarded)
+
+
 class ForestSettings(BaseEstimator):
     """Holds the parameters in PARAMETERS_DOC."""
 
@@ -94,6 +115,10 @@ class ForestSettings(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+    def _training_features(self, X: MatrixLike) -> Features:
+        """Check X. A warm start needs the columns that it had before."""
+        return Features(self, X, reset=not (self.warm_start and hasattr(self, "n_features_in_")))
 
     def _n_threads(self) -> int:
         return int(effective_n_jobs(self.n_jobs))

@@ -102,6 +102,8 @@ class HurdleForestRegressorCV(CountRegressorMixin, BaseEstimator):
         rng = check_random_state(self.random_state)
         hurdle = self._base_hurdle(rng)
         candidates = self._draw_candidates(rng)
+        if isinstance(self.scoring, list | tuple | set | dict):
+            raise ValueError("scoring must be one scorer or its name, not several.")
         scorer = check_scoring(hurdle, self.scoring)
         # Checking all rows first makes an error name its place in the user's arrays.
         checked = hurdle._check_data(X, y, sample_weight, groups, exposure)
@@ -166,11 +168,14 @@ class HurdleForestRegressorCV(CountRegressorMixin, BaseEstimator):
             }
             for candidate in candidates
         ]
+        keys = dict.fromkeys(key for settings in params for key in settings)
         mean = scores.mean(axis=0)
+        if np.isnan(mean).all():
+            raise ValueError("Every combination scored NaN. Try another scoring.")
         ranks = rankdata(np.nan_to_num(-mean, nan=np.inf), method="min").astype(np.int32)
         self.cv_results_ = {
             "params": params,
-            **{f"param_{key}": np.array([p[key] for p in params], object) for key in params[0]},
+            **{f"param_{key}": np.array([p.get(key) for p in params], object) for key in keys},
             **{f"split{fold}_test_score": row for fold, row in enumerate(scores)},
             "mean_test_score": mean,
             "std_test_score": scores.std(axis=0),
