@@ -45,9 +45,9 @@ def speed(data: Path, n_jobs: int) -> list[dict]:
     ]
 
 
-def memory(n_jobs: int, n_trees: int, interaction: bool) -> list[dict]:
+def memory(n_jobs: int, n_trees: int, interaction: bool, missing_share: float) -> list[dict]:
     """Simulate, join, fit and predict. The peak is that of the whole process."""
-    simulated = make_trial(5000, 50_000, 10, random_state=0)
+    simulated = make_trial(5000, 50_000, 10, missing_share=missing_share, random_state=0)
     trial = Trial(simulated.phenotypes, simulated.markers)
     X, y = trial.phenotypes[["line", "env"]], trial.phenotypes["trait_1"]
     design = GenomicDesign(trial.genotypes, features="markers", interaction=interaction)
@@ -71,11 +71,12 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--trees", type=int, default=100, help="in the memory test")
     parser.add_argument("--interaction", action="store_true", help="add G×E to the memory test")
+    parser.add_argument("--missing", type=float, default=0, help="its share of missing calls")
     args = parser.parse_args()
     if args.measure == "speed":
         print_table(speed(args.data, args.jobs))
     else:
-        print_table(memory(args.jobs, args.trees, args.interaction))
+        print_table(memory(args.jobs, args.trees, args.interaction, args.missing))
 
 
 if __name__ == "__main__":
