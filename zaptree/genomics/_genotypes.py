@@ -62,8 +62,8 @@ class Genotypes:
         report: Report | None = None,
     ) -> None:
         check_scalar(ploidy, "ploidy", Integral, min_val=1, max_val=MAX_PLOIDY)
-        self._lines, markers = _unique(lines, "line"), _unique(markers, "marker")
-        values, shape = np.asarray(values), (len(self._lines), len(markers))
+        self._lines, names = _unique(lines, "line"), _unique(markers, "marker")
+        values, shape = np.asarray(values), (len(self._lines), len(names))
         if values.shape != shape:
             raise ValueError(f"The ids call for dosages of shape {shape}, not {values.shape}.")
         if values.dtype != np.int8 and not (values.dtype == np.float32 and np.isnan(values.min())):
@@ -72,10 +72,10 @@ class Genotypes:
             row, column = first_cell((values < 0) | (values > ploidy))
             raise ValueError(
                 f"Dosages must lie between 0 and the ploidy, {ploidy}, but {self._lines[row]!r} "
-                f"has {values[row, column]:g} at {markers[column]!r}."
+                f"has {values[row, column]:g} at {names[column]!r}."
             )
-        given: Any = {} if marker_map is None else marker_map.set_axis(markers)
-        self._map = pd.DataFrame({k: given.get(k, v) for k, v in UNKNOWN_MAP.items()}, markers)
+        given: Any = {} if marker_map is None else marker_map.set_axis(names)
+        self._map = pd.DataFrame({k: given.get(k, v) for k, v in UNKNOWN_MAP.items()}, names)
         self._values, self._ploidy, self._report = values, int(ploidy), Report(report or {})
 
     @property

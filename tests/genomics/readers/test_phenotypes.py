@@ -54,7 +54,7 @@ def test_named_columns_become_line_and_env(write):
         "line_in_source": ["1", "2"],
         "y": [3, 4],
     }
-    with pytest.raises(ValueError, match="no column 'GID'. The nearest: 'line', 'Code'"):
+    with pytest.raises(ValueError, match=r"no column 'GID'\. The nearest: 'line', 'Code'"):
         read_phenotypes(path, line="GID")
 
 
