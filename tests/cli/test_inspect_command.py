@@ -55,9 +55,10 @@ def test_a_model_is_known_under_any_name(zaptree):
 
 def test_real_files_are_known_for_what_they_are(zaptree, shared):
     expected = json.loads((shared / "formats" / "expected.json").read_text("utf8"))["files"]
-    kinds = {name: entry["kind"] for name, entry in expected.items() if "kind" in entry}
+    kinds = {
+        name: entry["kind"].replace("relationship", "kinship") for name, entry in expected.items()
+    }
     assert len(kinds) > 15
     for name, kind in kinds.items():
-        if kind in ("genotype", "phenotype", "kinship"):
-            output = zaptree("inspect", shared / "formats" / name).output
-            assert re.search(rf"^{kind}|Read as {kind}", output, re.MULTILINE | re.IGNORECASE), name
+        output = zaptree("inspect", shared / "formats" / name).output
+        assert re.search(rf"^{kind}|Read as {kind}", output, re.MULTILINE | re.IGNORECASE), name

@@ -35,7 +35,7 @@ def run_inspect(
             options = _inputs.text_options(shared["table"], shared["separator"], shared["encoding"])
             kinds = find_kinds(path, **options)
     for table, found in kinds.items():
-        given = shared | {"table": table}
+        given: dict[str, Any] = shared | {"table": table}
         try:
             if found == "phenotypes":
                 _show_phenotypes(_inputs.load_phenotypes(path, replace(layout, **given)))

@@ -107,7 +107,8 @@ def make_model(name: str, grid: Grid, options: Modelling, trial: Trial) -> Any:
 
 
 def _tuned_forest(forest: HurdleForestRegressor, searched: Grid, given: set[str]) -> Any:
-    grid = searched or {name: values for name, values in DEFAULT_GRID.items() if name not in given}
+    usual: dict[str, Any] = {name: v for name, v in DEFAULT_GRID.items() if name not in given}
+    grid = searched or usual
     return HurdleForestRegressorCV(forest, classifier_grid=grid, regressor_grid=grid)
 
 

@@ -47,7 +47,7 @@ def prepare_study(files: TrialFiles, names: list[str], options: Modelling) -> St
     _check_traits(trial.phenotypes, traits, names)
     if exposure:
         _check_exposure(trial.phenotypes, traits, exposure[0], names, covariates)
-    arguments = {
+    arguments: dict[str, Any] = {
         "traits": traits,
         "covariates": covariates,
         "exposure": next(iter(exposure), None),

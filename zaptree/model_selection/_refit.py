@@ -181,7 +181,7 @@ def _with_everywhere(model: Any, **settings: Any) -> Any:
 
 def _summarise(steps: list, output: int | None, training: Training, y: Floats) -> TraitModel:
     exposure = None if training.exposure is None else float(np.median(training.exposure))
-    size = 1.0 if exposure is None else training.exposure / exposure
+    size = 1.0 if training.exposure is None else training.exposure / np.median(training.exposure)
     observed = training.records[["line", "env"]].assign(y=y, size=size).dropna()
     totals = observed.groupby("env")[["y", "size"]].sum()
     means = totals["y"] / totals["size"]
