@@ -108,7 +108,9 @@ def test_metrics_and_differences_equal_scipy(result):
         "model == 'ridge' and other == 'forest' and scope == 'pooled' and metric == 'spearman'"
     )
     ridge, forest = per_fold("ridge", "fold"), per_fold("forest", "fold")
-    expected = [(ridge - forest).mean(), stats.ttest_rel(ridge, forest).pvalue]
+    plain, k = stats.ttest_rel(ridge, forest), len(ridge)
+    corrected = plain.statistic * np.sqrt((1 / k) / (1 / k + 1 / (k - 1)))
+    expected = [(ridge - forest).mean(), 2 * stats.t.sf(abs(corrected), plain.df)]
     assert_allclose(row[["difference", "p_value"]], [expected])
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 import typer
 from sklearn.model_selection import RepeatedKFold
 
+from zaptree._atomic import atomic_write
 from zaptree.cli._inputs import trial_paths
 from zaptree.cli._models import MULTI_TRAIT
 from zaptree.cli._options import CrossValidation, Modelling, TrialFiles, listed
@@ -20,7 +21,6 @@ from zaptree.cli._study import Study, prepare_study
 from zaptree.cli._terminal import collected_warnings, counted, figure, percent, say, show_table
 from zaptree.model_selection import CV0, CV1, CV2, Evaluation, evaluate
 from zaptree.model_selection._evaluate import BASELINES
-from zaptree.persistence import atomic_write
 from zaptree.report import render_report
 from zaptree.report._recommend import rank_models, verdict
 

@@ -3,7 +3,6 @@
 import inspect
 import os
 import sys
-import tempfile
 import zipfile
 from functools import cache, partial
 from importlib.metadata import packages_distributions, version
@@ -14,6 +13,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from zaptree._atomic import atomic_write
 from zaptree.genomics import Genotypes
 from zaptree.model_selection._fold import Tables
 
@@ -117,9 +117,8 @@ class FoldCache:
     def store(self, key: str, tables: Tables) -> None:
         """Write a fold whole or not at all."""
         arrays: dict[str, Any] = {name: _as_array(table) for name, table in tables.items()}
-        with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".part", delete=False) as file:
-            np.savez(file, **arrays)
-        os.replace(file.name, self.folder / f"{key}.npz")
+        with atomic_write(self.folder / f"{key}.npz") as temporary:
+            np.savez(temporary, **arrays)
 
 
 def _as_array(table: pd.DataFrame) -> np.ndarray:

@@ -83,4 +83,6 @@ def paired_differences(by_fold: pd.DataFrame, repeats: float) -> pd.DataFrame:
     table = over_folds(pairs, DIFFERENCE_KEYS, "difference", repeats)
     t = (table["difference"] / table["standard_error"]).mask(table["difference"] == 0, 0)
     df = np.maximum(table["n_folds"] / repeats - 1, 1)
-    return table.assign(p_value=2 * stats.t.sf(t.abs(), df))
+    # Folds share training records, so their mean varies by 1/k + 1/(k − 1) of one fold's variance,
+    # not by 1/k (Nadeau and Bengio's correction).
+    return table.assign(p_value=2 * stats.t.sf(t.abs() / np.sqrt(2 + 1 / df), df))

@@ -1,4 +1,3 @@
-from ._atomic import atomic_write as atomic_write
 from ._files import describe as describe
 from ._files import load as load
 from ._files import save as save

@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from zaptree.persistence._atomic import atomic_write
+from zaptree._atomic import atomic_write
 from zaptree.persistence._migrations import current_version
 
 HEADER, MODEL = "zaptree.json", "model.json"

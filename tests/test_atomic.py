@@ -4,7 +4,7 @@ import os
 import pandas as pd
 import pytest
 
-from zaptree.persistence import atomic_write
+from zaptree._atomic import atomic_write
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 
