@@ -9,6 +9,11 @@ from zaptree._atomic import atomic_write
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 
 
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.zaptree"
+
+
 def test_the_file_changes_only_when_the_block_ends(path):
     path.write_text("old")
     with atomic_write(path) as temporary:

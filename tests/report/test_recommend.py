@@ -58,7 +58,9 @@ def test_a_clear_lead_agrees_with_scipy():
     assert row.value == pytest.approx(scores["strong"].mean())
     assert row.lead == pytest.approx((scores["strong"] - scores["weak"]).mean())
     assert row.standard_error == pytest.approx(stats.sem(scores["strong"] - scores["weak"]))
-    assert row.p_value == pytest.approx(stats.ttest_rel(scores["strong"], scores["weak"]).pvalue)
+    plain = stats.ttest_rel(scores["strong"], scores["weak"])
+    overlap = np.sqrt((1 / 5 + 1 / 4) / (1 / 5))  # of five folds' training records
+    assert row.p_value == pytest.approx(2 * stats.t.sf(plain.statistic / overlap, plain.df))
     assert (row.beyond_noise, row.beats_baselines) == (True, True)
     assert row.summary.startswith("For rust, use strong")
     assert row.summary.endswith("is beyond noise.")
