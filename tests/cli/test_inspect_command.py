@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from zaptree.genomics.readers._kind import find_kinds
+
 
 def test_traits_have_their_zeros_and_dispersion(zaptree):
     Path("t.csv").write_text("GID;Rep;y\na;1;0\nb;1;0\nc;1;1\nd;1;7\ne;1;NA\n")
@@ -53,12 +55,10 @@ def test_a_model_is_known_under_any_name(zaptree):
     assert all(fact in output for fact in ("traits 'SB'", "'blend'", "seed 3", "records 90"))
 
 
-def test_real_files_are_known_for_what_they_are(zaptree, shared):
-    expected = json.loads((shared / "formats" / "expected.json").read_text("utf8"))["files"]
-    kinds = {
-        name: entry["kind"].replace("relationship", "kinship") for name, entry in expected.items()
-    }
-    assert len(kinds) > 15
-    for name, kind in kinds.items():
-        output = zaptree("inspect", shared / "formats" / name).output
-        assert re.search(rf"^{kind}|Read as {kind}", output, re.MULTILINE | re.IGNORECASE), name
+def test_real_files_are_known_for_what_they_are(shared):
+    files = json.loads((shared / "formats" / "expected.json").read_text("utf8"))["files"]
+    kinds = {"genotype": "genotypes", "phenotype": "phenotypes", "relationship": "kinship"}
+    assert len(files) > 15
+    for name, entry in files.items():
+        found = find_kinds(shared / "formats" / name, name=None, separator=None, encoding=None)
+        assert kinds[entry["kind"]] in found.values(), name
