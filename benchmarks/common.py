@@ -101,7 +101,7 @@ def has_r_package(package: str) -> bool:
 
 
 def run_r(code: str, **arrays: np.ndarray) -> np.ndarray:
-    """Run R code with the arrays as variables, and return the numbers that it leaves in `result`."""
+    """Run R code with the arrays as variables, and return the numbers it leaves in `result`."""
     with tempfile.TemporaryDirectory() as folder:
         script = []
         for name, array in arrays.items():
