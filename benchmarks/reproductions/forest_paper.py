@@ -21,13 +21,14 @@ METRICS = ["spearman", "maape", "mae"]
 PARTS = {"whole": "RF", "zero": "ZAP_RF, zero part", "count": "ZAP_RF, count part"}
 
 
-def forest_grid(data: study.DataSet, quick: bool) -> dict[str, list[int]]:
+def forest_grid(data: study.DataSet, args: argparse.Namespace) -> dict[str, list[int]]:
     """Return the paper's ntree, mtry and nodesize. A nodesize of k splits nodes of 2k rows."""
-    if quick:
+    if args.quick:
         return {"n_estimators": [30, 40], "max_features": [10], "min_samples_split": [4, 30]}
+    n_values = 1 if args.grid == "small" else 3
     return {
-        "n_estimators": [100, 300, 500],
-        "max_features": [150, 230, 320] if data.is_large else [30, 50, 100],
+        "n_estimators": [100, 300, 500][:n_values],
+        "max_features": ([150, 230, 320] if data.is_large else [30, 50, 100])[:n_values],
         "min_samples_split": [2 * nodesize for nodesize in (2, 5, 15)],
     }
 
@@ -58,7 +59,7 @@ def add_threshold_rule(predictions: pd.DataFrame) -> pd.DataFrame:
 
 
 def run(data: study.DataSet, args: argparse.Namespace) -> None:
-    grid = forest_grid(data, args.quick)
+    grid = forest_grid(data, args)
     on_folds = args.tuning == "folds"
     inner = study.record_folds(args, args.seed) if on_folds else None
     tuning = "on inner folds" if on_folds else "out of bag"
@@ -67,7 +68,8 @@ def run(data: study.DataSet, args: argparse.Namespace) -> None:
     output.table("Correlations between environments", study.correlation_table(data), show=False)
 
     predictions, metrics, importances = [], [], []
-    for gxe, design in study.DESIGNS.items():
+    for gxe in args.gxe:
+        design = study.DESIGNS[gxe]
         models = make_models(grid, inner)
         result = study.cross_validate(models, data, args, design=design, importance=True)
         exact = add_threshold_rule(result.predictions).query("model in @MODELS")
@@ -104,7 +106,7 @@ def report_importances(output: study.Output, importances: pd.DataFrame) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = study.argument_parser(__doc__)
+    parser = study.paper_parser(__doc__, default_grid="paper")
     parser.add_argument(
         "--tuning",
         choices=["out-of-bag", "folds"],

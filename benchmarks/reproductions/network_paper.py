@@ -27,16 +27,18 @@ def network_grid(data: study.DataSet, args: argparse.Namespace) -> dict[str, lis
     return {"units": [120, 160, 200, 240, 280], "l1": [0.001, 0.01], "dropout": [0]}
 
 
-def make_models(grid: dict[str, list], batch_size: int, quick: bool) -> dict[str, Any]:
+def make_models(grid: dict[str, list], n_traits: int, batch_size: int, quick: bool) -> dict[str, Any]:
     """Return the models by name. GPR_r is Poisson regression with an L1 share of r."""
     depths, shares = ([1], [0.5]) if quick else ([1, 2, 3, 4], [0.25, 0.5, 0.75, 1])
     like_glmnet: dict[str, Any] = {"standardize": True, "distribution": "poisson"}
+    # Keras adds up the losses of several outputs, where zaptree averages them.
+    grids = {"MPDN": grid | {"l1": [l1 / n_traits for l1 in grid["l1"]]}, "UPDN": grid}
     return {
         "GPR_0": PoissonRidgeCV(**like_glmnet),
         **{f"GPR_{r}": PoissonElasticNetCV(r, tol=1e-6, **like_glmnet) for r in shares},
         **{
-            f"{kind}_{depth}": TunedNetwork(depth, grid, batch_size, 30 if quick else 1000)
-            for kind in ("MPDN", "UPDN")
+            f"{kind}_{depth}": TunedNetwork(depth, grids[kind], batch_size, 30 if quick else 1000)
+            for kind in grids
             for depth in depths
         },
     }
@@ -81,10 +83,11 @@ def run(data: study.DataSet, args: argparse.Namespace) -> None:
     output.table("Counts", study.summary_table(data))
     output.table("Correlations between environments", study.correlation_table(data), show=False)
 
-    models = make_models(grid, 500 if data.is_large else 273, args.quick)
+    models = make_models(grid, len(data.traits), 500 if data.is_large else 273, args.quick)
     joint = [name for name in models if name.startswith("MPDN")]
     predictions, resampled = [], {}
-    for gxe, design in study.DESIGNS.items():
+    for gxe in args.gxe:
+        design = study.DESIGNS[gxe]
         result = study.cross_validate(models, data, args, design=design, multi_trait=joint)
         held_out = result.predictions[result.predictions["model"].isin(list(models))]
         predictions.append(held_out.assign(**{"G×E": gxe}))
@@ -112,13 +115,7 @@ def report(output: study.Output, resampled: pd.DataFrame) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = study.argument_parser(__doc__)
-    parser.add_argument(
-        "--grid",
-        choices=["small", "paper"],
-        default="small",
-        help="the paper's grid needs a cluster or a GPU",
-    )
+    parser = study.paper_parser(__doc__, default_grid="small")
     parser.add_argument("--dask", metavar="ADDRESS", help="run the folds on this Dask scheduler")
     args = parser.parse_args(arguments)
     with ExitStack() as stack:

@@ -69,6 +69,14 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def paper_parser(description: str | None, default_grid: str) -> argparse.ArgumentParser:
+    """Return a parser with the options of the two papers' scripts."""
+    parser = argument_parser(description)
+    parser.add_argument("--grid", choices=["small", "paper"], default=default_grid)
+    parser.add_argument("--gxe", nargs="+", choices=DESIGNS, default=list(DESIGNS))
+    return parser
+
+
 def data_sets(args: argparse.Namespace, shapes: Sequence[str]) -> list[DataSet]:
     """Read `--data`, or else simulate trials of these shapes."""
     if args.data:

@@ -95,7 +95,7 @@ def test_network_study(tmp_path):
     assert set(metrics["model"]) == {"GPR_0", "GPR_0.5", "MPDN_1", "UPDN_1"}
     assert set(metrics["G×E"]) == {"no", "yes"}
     assert (metrics["standard_error"] > 0).all()
-    assert len(network_paper.make_models({}, 500, quick=False)) == 13
+    assert len(network_paper.make_models({"l1": [0.01]}, 3, 500, quick=False)) == 13
 
 
 def test_bootstrap_agrees_with_the_textbook_error_of_a_mean():
