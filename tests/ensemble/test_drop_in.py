@@ -63,6 +63,7 @@ def test_cross_validate_in_processes_equals_a_loop(forest, y):
 
 
 @each_forest
+@pytest.mark.filterwarnings("error")
 def test_permutation_importance_finds_a_planted_feature(forest, y):
     frame = pd.DataFrame(X).add_prefix("x")
     model = forest(30, random_state=0).fit(frame, y)

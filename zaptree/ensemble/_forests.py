@@ -7,9 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from zaptree._core.gini import GiniCriterion
 from zaptree._core.squared_error import SquaredErrorCriterion
@@ -60,7 +59,7 @@ class BinaryForestClassifier(ClassifierMixin, BaseForest):
 
         Rows with the same label in `groups` go in or out of each bag together.
         """
-        labels = validate_data(self, y=y, reset=False)
+        labels = _check_vector(y, dtype=None)
         features = self._training_features(X)
         check_consistent_length(features.X, labels)
         check_classification_targets(labels)
@@ -201,7 +200,7 @@ class SquaredErrorForestRegressor(_ForestRegressor):
     _criterion = SquaredErrorCriterion
 
     def _check_response(self, y: ArrayLike, weights: Floats) -> Floats:
-        values = validate_data(self, y=y, y_numeric=True, reset=False).astype(np.float64)
+        values = _check_vector(y, dtype=np.float64)
         check_consistent_length(weights, values)
         refuse(~(abs(values) <= 1e100), values, "y", "y must lie within ±1e100")
         return values
@@ -215,3 +214,7 @@ class SquaredErrorForestRegressor(_ForestRegressor):
         """Like the hurdle forest's method, on squared error. The one part is named "whole"."""
         features = self._check_features(X)
         return importance_table({"whole": self}, features, np.ravel(y), feature_groups)
+
+
+def _check_vector(y: ArrayLike, dtype: type | None) -> np.ndarray:
+    return check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")

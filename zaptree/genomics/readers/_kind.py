@@ -1,6 +1,6 @@
 """Whether a file holds phenotypes, genotypes or a kinship."""
 
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -77,7 +77,8 @@ def _is_kinship(names: list[str], rows: list[list[str]]) -> bool:
             return True
     if len(rows) < 3 or any(map(is_id_heading, names[1:2])):
         return False
-    corners = (pd.DataFrame([row[j : j + len(rows)] for row in rows]) for j in (0, 1))
+    columns = list(zip_longest(*rows))
+    corners = (pd.DataFrame(columns[j : j + len(rows)]).T for j in (0, 1))
     numbers = (corner.apply(lambda cells: cells.str.replace(",", ".")) for corner in corners)
     return any(map(looks_like_kinship, numbers))
 
