@@ -27,7 +27,9 @@ def network_grid(data: study.DataSet, args: argparse.Namespace) -> dict[str, lis
     return {"units": [120, 160, 200, 240, 280], "l1": [0.001, 0.01], "dropout": [0]}
 
 
-def make_models(grid: dict[str, list], n_traits: int, batch_size: int, quick: bool) -> dict[str, Any]:
+def make_models(
+    grid: dict[str, list], n_traits: int, batch_size: int, quick: bool
+) -> dict[str, Any]:
     """Return the models by name. GPR_r is Poisson regression with an L1 share of r."""
     depths, shares = ([1], [0.5]) if quick else ([1, 2, 3, 4], [0.25, 0.5, 0.75, 1])
     like_glmnet: dict[str, Any] = {"standardize": True, "distribution": "poisson"}
