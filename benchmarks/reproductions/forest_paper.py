@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from benchmarks.reproductions import study
 from benchmarks.reproductions.tuned_forests import TunedForest, TunedHurdleForest
@@ -34,10 +32,10 @@ def forest_grid(data: study.DataSet, args: argparse.Namespace) -> dict[str, list
 
 
 def make_models(grid: dict[str, list[int]], inner_folds: KFold | None) -> dict[str, Any]:
-    """Return the models to fit. The ridges standardise their columns, as glmnet does."""
+    """Return the models to fit. The ridges leave the columns on the kinship's scale."""
     return {
-        "RR": make_pipeline(StandardScaler(), RidgeCV(np.logspace(-1, 6, 57))),
-        "GPR": PoissonRidgeCV(standardize=True, distribution="poisson"),
+        "RR": RidgeCV(np.logspace(-2, 5, 57)),
+        "GPR": PoissonRidgeCV(distribution="poisson"),
         "RF": TunedForest(grid, inner_folds),
         "ZAP_RF": TunedHurdleForest(
             HurdleForestRegressor(min_samples_leaf=1, distribution="poisson"),

@@ -32,12 +32,11 @@ def make_models(
 ) -> dict[str, Any]:
     """Return the models by name. GPR_r is Poisson regression with an L1 share of r."""
     depths, shares = ([1], [0.5]) if quick else ([1, 2, 3, 4], [0.25, 0.5, 0.75, 1])
-    like_glmnet: dict[str, Any] = {"standardize": True, "distribution": "poisson"}
     # Keras adds up the losses of several outputs, where zaptree averages them.
     grids = {"MPDN": grid | {"l1": [l1 / n_traits for l1 in grid["l1"]]}, "UPDN": grid}
     return {
-        "GPR_0": PoissonRidgeCV(**like_glmnet),
-        **{f"GPR_{r}": PoissonElasticNetCV(r, tol=1e-6, **like_glmnet) for r in shares},
+        "GPR_0": PoissonRidgeCV(distribution="poisson"),
+        **{f"GPR_{r}": PoissonElasticNetCV(r, tol=1e-6, distribution="poisson") for r in shares},
         **{
             f"{kind}_{depth}": TunedNetwork(depth, grids[kind], batch_size, 30 if quick else 1000)
             for kind in grids
