@@ -10,6 +10,8 @@ from setuptools import Extension, setup
 # Fused multiply-adds would round differently on each instruction set, and so change the trees.
 GCC_FLAGS = ["-O3", "-ffp-contract=off", "-fno-trapping-math"]
 FLAGS = ["/O2"] if sys.platform == "win32" else GCC_FLAGS
+# CFLAGS come before these on the command line, so they could not lower the optimisation.
+FLAGS += os.environ.get("ZAPTREE_CFLAGS", "").split()
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
