@@ -1,6 +1,8 @@
-"""What all of zaptree's count regressors share."""
+"""What zaptree's estimators share."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +13,29 @@ from sklearn.utils import Tags
 from zaptree._typing import MatrixLike
 from zaptree._validation import check_counts, check_weights
 
+Fit = TypeVar("Fit", bound=Callable[..., Any])
 
-class CountRegressorMixin(RegressorMixin):
-    """For a regressor of counts whose `fit` and `predict` take `exposure`."""
+
+def whole_or_not_at_all(fit: Fit) -> Fit:
+    """Make `fit` start clean unless it is a warm start, and leave the old model if it fails."""
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before, is_warm = vars(self).copy(), getattr(self, "warm_start", False)
+        for name in before:
+            if name.endswith("_") and (name.startswith("oob_") or not is_warm):
+                delattr(self, name)
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Fit, guarded)
+
+
+class ExposureRegressorMixin(RegressorMixin):
+    """For a regressor whose `fit` and `predict` take `exposure`."""
 
     predict: Any
 
@@ -21,6 +43,20 @@ class CountRegressorMixin(RegressorMixin):
     __metadata_request__fit: ClassVar = {"exposure": True}
     __metadata_request__predict: ClassVar = {"exposure": True}
     __metadata_request__score: ClassVar = {"exposure": True}
+
+    def score(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return R²."""
+        return float(r2_score(y, self.predict(X, exposure=exposure), sample_weight=sample_weight))
+
+
+class CountRegressorMixin(ExposureRegressorMixin):
+    """For such a regressor of counts, with one output or several."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

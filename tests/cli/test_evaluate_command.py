@@ -26,7 +26,7 @@ def contents(folder):
 
 def test_results_are_those_of_the_library(zaptree, simulated):
     output = zaptree.ok(f"evaluate {TRIAL} --models gblup --cv cv1 --folds 3 --seed 7 --out run")
-    model = GBLUPRegressor(kernels=["linear", "identity"])
+    model = GBLUPRegressor()
     trial = Trial(simulated.records, simulated.markers[:30])
     expected = evaluate({"gblup": model}, trial, "PTR", cv=CV1(3, random_state=7), progress=False)
     found = pd.read_csv("run/predictions.csv")

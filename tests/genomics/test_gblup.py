@@ -26,7 +26,7 @@ def test_agrees_with_rrblup():
     y = env + markers[line] @ rng.normal(0, 0.3, 60) + rng.normal(size=45)
     kinship = vanraden_kinship(pd.DataFrame(markers, [f"L{n}" for n in range(12)]).add_prefix("M"))
     X = pd.DataFrame({"line": kinship.index[line], "env": env})
-    model = GBLUPRegressor(kinship=kinship).fit(X, y)
+    model = GBLUPRegressor(kinship=kinship, kernels=["linear"]).fit(X, y)
     values = model.breeding_values(kinship.index)
     # fmt: off
     u = [0.38991, 1.461501, 1.740691, -0.678274, -2.520156, 0.204108, 0.793088, -0.362742, 0.11834,
@@ -152,6 +152,24 @@ def test_recovers_the_heritability_of_simulated_lines():
     assert model.heritability_ == pytest.approx(0.4, abs=0.06)
     rescaled = GBLUPRegressor(kinship=7 * vanraden_kinship(markers) + 3).fit(X, 1e4 * y + 1e9)
     assert rescaled.heritability_ == pytest.approx(model.heritability_, abs=1e-4)
+
+
+def test_by_default_what_the_markers_miss_is_not_credited_to_them():
+    rng = np.random.RandomState(0)
+    markers = make_trial(200, 400, random_state=0).markers
+    X = pd.DataFrame({"line": np.repeat(markers.index[:150], 6)})
+    y = np.repeat(rng.normal(size=150), 6) + rng.normal(size=900)  # the markers tell nothing
+    model = GBLUPRegressor(markers).fit(X, y)
+    assert model.heritability_ == pytest.approx(0.5, abs=0.08)
+    assert model.breeding_values(markers.index[150:])["value"].std() < 0.15
+
+
+def test_one_lucky_pair_of_records_does_not_pass_for_a_trait_without_noise():
+    markers = make_trial(150, 400, random_state=0).markers
+    counts = np.random.RandomState(0).poisson(2, 150)  # nothing is inherited
+    rows = [0, *range(150)]
+    model = GBLUPRegressor(markers).fit(pd.DataFrame({"line": markers.index[rows]}), counts[rows])
+    assert model.heritability_ < 0.3
 
 
 def test_a_new_environment_is_the_average_of_the_known_ones():

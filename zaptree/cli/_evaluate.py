@@ -19,8 +19,7 @@ from zaptree.cli._options import CrossValidation, Modelling, TrialFiles, listed
 from zaptree.cli._outputs import check_targets, write_csv
 from zaptree.cli._study import Study, prepare_study
 from zaptree.cli._terminal import collected_warnings, counted, figure, percent, say, show_table
-from zaptree.model_selection import CV0, CV1, CV2, Evaluation, evaluate
-from zaptree.model_selection._evaluate import BASELINES
+from zaptree.model_selection import BASELINES, CV0, CV1, CV2, Evaluation, evaluate
 from zaptree.report import render_report
 from zaptree.report._recommend import rank_models, verdict
 

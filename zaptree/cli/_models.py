@@ -33,7 +33,7 @@ MAKERS: dict[str, Callable[[], Any]] = {
     "hurdle-forest-threshold": partial(HurdleForestRegressor, prediction="threshold"),
     "hurdle-forest-tuned": HurdleForestRegressor,
     "forest": SquaredErrorForestRegressor,
-    "gblup": partial(GBLUPRegressor, kernels=("linear", "identity")),
+    "gblup": GBLUPRegressor,
     "ridge": partial(RidgeCV, alphas=np.logspace(-2, 6, 33).tolist()),
     "poisson-ridge": PoissonRidgeCV,
     "poisson-elastic-net": PoissonElasticNetCV,

@@ -1,12 +1,12 @@
 """`zaptree predict`."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from zaptree._atomic import atomic_write
+from zaptree._warnings import warn
 from zaptree.cli._inputs import genomic_paths, genomic_source, load_genomic, require_file
 from zaptree.cli._options import GenomicFile, listed
 from zaptree.cli._outputs import check_targets, write_csv
@@ -81,7 +81,7 @@ def _add_lines(models: dict[str, TraitModel], source: dict[str, Any]) -> pd.Inde
         lines, empty = call_rate.index[call_rate > 0], call_rate.index[call_rate == 0]
         if len(empty):
             message = f"Left out {counted(len(empty), 'line')} with no call: {name_some(empty)}."
-            warnings.warn(message, DataWarning, stacklevel=1)
+            warn(message, DataWarning)
     if report.get("line_ids") == "row numbers":
         raise ValueError(f"{report['source']} has no line ids. Give them with --line-ids.")
     for model in {id(model.steps[0]): model for model in models.values()}.values():
@@ -147,4 +147,4 @@ def _explain(
             f"Barely related to the training lines, so their ranks mean little: "
             f"{counted(len(strangers), 'line')} ({name_some(strangers)})."
         )
-        warnings.warn(message, DataWarning, stacklevel=1)
+        warn(message, DataWarning)

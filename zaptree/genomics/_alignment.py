@@ -1,12 +1,12 @@
 """Match the markers of new lines to those of the training panel."""
 
-import warnings
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from zaptree._typing import Bools
+from zaptree._warnings import warn
 from zaptree.genomics._ids import near_misses
 from zaptree.genomics._report import DataWarning, name_some
 
@@ -42,12 +42,11 @@ def warn_if_opposite(new: pd.Series, reference: pd.Series) -> None:
     is_telling = ((reference - 0.5).abs() > 0.3) & new.notna()
     rare_allele = new.where(reference < 0.5, 1 - new)[is_telling]
     if len(rare_allele) >= 50 and rare_allele.mean() > 0.45:
-        warnings.warn(
+        warn(
             f"Alleles that are rare in the training lines make up {rare_allele.mean():.0%} of the "
             "new calls. Do the two sources count different alleles? Without allele names, as in "
             "VCF, HapMap or PLINK, they cannot be matched.",
             DataWarning,
-            stacklevel=3,
         )
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from zaptree._regressor import CountRegressorMixin
+from zaptree._regressor import CountRegressorMixin, whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import check_counts
 from zaptree.distributions import CountDistribution, fit_mean_shape, mean_distribution
@@ -16,7 +16,8 @@ from zaptree.ensemble import HurdleForestRegressor
 from zaptree.genomics._design import GenomicDesign
 from zaptree.genomics._gblup import GBLUPRegressor
 from zaptree.genomics._kernels import KERNELS
-from zaptree.genomics._panel import RecordsMixin, read_sources
+from zaptree.genomics._mixins import RecordsMixin
+from zaptree.genomics._panel import read_sources
 from zaptree.genomics._predictors import check_records, check_training
 
 # Halving the forest's share quarters its sampling variance, so these do the work of 500.
@@ -68,6 +69,7 @@ class BlendRegressor(RecordsMixin, CountRegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,

@@ -11,10 +11,12 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from zaptree._indexed import IndexedMatrix
+from zaptree._regressor import whole_or_not_at_all
 from zaptree._typing import Ints, MatrixLike
 from zaptree._validation import check_option
 from zaptree.genomics._kinship import FACTORS, kinship_factor
-from zaptree.genomics._panel import MarkerPanel, PanelMixin
+from zaptree.genomics._mixins import PanelMixin
+from zaptree.genomics._panel import MarkerPanel
 from zaptree.genomics._predictors import RecordEncoder, check_records, indicators
 
 # Factors are rounded to this share of their scale, so that a tree never splits on rounding error.
@@ -56,6 +58,7 @@ class GenomicDesign(PanelMixin, TransformerMixin, BaseEstimator):
         self.features = features
         self.interaction = interaction
 
+    @whole_or_not_at_all
     def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Learn the environments, the covariates' levels and the factor from the records."""
         check_option(self.features, "features", (*FACTORS, "markers"))

@@ -1,22 +1,22 @@
 """Genomic best linear unbiased prediction."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from zaptree._regressor import ExposureRegressorMixin, whole_or_not_at_all
 from zaptree._typing import Floats, Ints, MatrixLike
 from zaptree._validation import check_option, check_predict_exposure
 from zaptree.genomics._covariance import weighted_sum
 from zaptree.genomics._kernels import KERNELS, LineKernels, Relations
-from zaptree.genomics._panel import PanelMixin
+from zaptree.genomics._mixins import PanelMixin
 from zaptree.genomics._predictors import (
     RecordEncoder,
     check_records,
@@ -28,9 +28,11 @@ from zaptree.genomics._reml import CellData, MixedModel, fit_reml
 
 SCALE_PRIOR_RECORDS = 10  # an environment's variance is shrunk to the pooled one by so many records
 RECORDS_PER_BATCH = 512
+# With fewer, such as a trial's checks, a chance agreement of their records passes for no noise.
+MIN_REPLICATED = 10
 
 
-class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
+class GBLUPRegressor(PanelMixin, ExposureRegressorMixin, BaseEstimator):
     """A linear mixed model with kernels between lines, and variances by REML.
 
     X is a DataFrame with the column `line`, usually `env`, and any covariates. Environments and
@@ -43,7 +45,9 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
         Without it, the model uses VanRaden's kinship from `genotypes`.
     kernels : sequence of {"linear", "gaussian", "identity"}
         Each gives the lines a random effect: with the kinship as its covariance, with
-        exp(−d² / median d²) for the distance d that the kinship implies, or independent.
+        exp(−d² / median d²) for the distance d that the kinship implies, or independent. The last
+        takes what the kinship misses. It is left out unless ten lines, or half of them, have
+        several records.
     interaction : bool
         Add G×E: an effect with the linear kernel within each environment and, with the identity
         kernel and replicates, an independent one for each line in each environment.
@@ -63,16 +67,12 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
         Those of the training records, sorted.
     """
 
-    __metadata_request__fit: ClassVar = {"exposure": True}
-    __metadata_request__predict: ClassVar = {"exposure": True}
-    __metadata_request__score: ClassVar = {"exposure": True}
-
     def __init__(
         self,
         genotypes: Any = None,
         kinship: Any = None,
         *,
-        kernels: Sequence[str] = ("linear",),
+        kernels: Sequence[str] = ("linear", "identity"),
         interaction: bool = False,
         scale_environments: bool = False,
     ) -> None:
@@ -82,6 +82,7 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
         self.interaction = interaction
         self.scale_environments = scale_environments
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,
@@ -146,16 +147,6 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
         mean = factor * (shares @ self.centres_ + scale * (fixed @ self.coef_ + effects))
         return (mean, factor * scale * np.sqrt(variance)) if return_std else mean
 
-    def score(
-        self,
-        X: MatrixLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-    ) -> float:
-        """Return R²."""
-        return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
-
     def breeding_values(self, lines: ArrayLike | None = None) -> pd.DataFrame:
         """Return the lines' main effects, summed over the kernels; by default the training lines'.
 
@@ -207,13 +198,19 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
 
     def _choose_terms(self, line: Ints, env: Ints) -> None:
         """Leave out terms that are the same as the residual, or as a main effect."""
-        n_lines = len(self.lines_)
-        n_cells = len(np.unique(env * n_lines + line))
-        self.main_kernels_ = [k for k in self.kernels if k != "identity" or n_lines < len(line)]
+        cells, records_of_cell = np.unique(env * len(self.lines_) + line, return_counts=True)
+        records_of_line, cells_of_line = np.bincount(line), np.bincount(cells % len(self.lines_))
+        self.main_kernels_ = [
+            name for name in self.kernels if name != "identity" or _is_replicated(records_of_line)
+        ]
         if not self.main_kernels_:
-            raise ValueError("The identity kernel alone needs lines with more than one record.")
+            raise ValueError(
+                f"The identity kernel alone needs {MIN_REPLICATED} lines, or half of them, with "
+                "more than one record."
+            )
         self.local_kernels_ = ["linear"] if self.interaction and env.max() > 0 else []
-        if self.local_kernels_ and "identity" in self.kernels and n_lines < n_cells < len(line):
+        is_told_apart = _is_replicated(records_of_cell) and _is_replicated(cells_of_line)
+        if self.local_kernels_ and "identity" in self.kernels and is_told_apart:
             self.local_kernels_.append("identity")
 
     def _fit_scales(self, env: Ints, y: Floats, weight: Floats) -> Floats:
@@ -292,3 +289,7 @@ class GBLUPRegressor(PanelMixin, RegressorMixin, BaseEstimator):
         self.environment_effects_ = pd.Series(means, index=self.environments_)
         slopes = self.scales_.mean() * self.covariate_basis_ @ slopes
         self.covariate_effects_ = pd.Series(slopes, index=self.encoder_.covariate_names())
+
+
+def _is_replicated(sizes: Ints) -> bool:
+    return bool((sizes > 1).sum() >= min(MIN_REPLICATED, len(sizes) / 2))

@@ -1,6 +1,5 @@
 """A panel of lines and markers, with its quality control."""
 
-import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, Self
@@ -10,6 +9,7 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from zaptree._typing import Bools, Floats, Ints
+from zaptree._warnings import warn
 from zaptree.genomics._alignment import compare_alleles, describe_loss, warn_if_opposite
 from zaptree.genomics._ids import as_ids
 from zaptree.genomics._matrix import (
@@ -229,7 +229,7 @@ class Genotypes:
             message = describe_loss(self.markers, markers, absent, clash & ~absent)
             if lost.all() or (~lost).mean() < min_overlap:
                 raise ValueError(f"Too little overlap (min_overlap={min_overlap}). {message}")
-            warnings.warn(f"{message} They count as missing.", DataWarning, stacklevel=2)
+            warn(f"{message} They count as missing.", DataWarning)
         blocks = self._flipped(np.arange(len(self.lines)), columns, swapped)
         if lost.any():
             blocks = (np.where(lost, np.float32("nan"), block) for block in blocks)

@@ -5,13 +5,11 @@ difference how a file orders its lines, which others it holds, or which file a n
 """
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from zaptree._typing import Floats, Ints
 from zaptree.genomics._genotypes import Genotypes
@@ -23,7 +21,6 @@ from zaptree.genomics.readers import read_genotypes, read_kinship
 
 MAX_DISAGREEMENT = 0.2  # between two files' calls for one line; more means another line
 MIN_KINSHIP_CORRELATION = 0.9  # between two files' kinship of the training lines
-MAX_KINSHIP_LINES = 30_000  # one matrix of lines × lines then takes 7 GB
 ADD_LINES = " Give a fitted model further lines with add_lines."
 
 
@@ -200,53 +197,19 @@ def _relations(panel: MarkerPanel | KinshipPanel, lines: pd.Index) -> Relations:
     return Relations(kinship, own, position)
 
 
-class RecordsMixin:
-    """Marks an estimator whose X is a DataFrame of records, not a matrix of numbers."""
+def closest_relative(
+    panel: MarkerPanel | KinshipPanel, lines: pd.Index, trained: pd.Index
+) -> pd.Series:
+    """Return each line's greatest correlation with a trained line other than itself.
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.input_tags.two_d_array = False
-        tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.allow_nan = True
-        return tags
-
-
-class PanelMixin(RecordsMixin):
-    """For estimators with the parameters `genotypes` and `kinship`."""
-
-    genotypes: Any
-    kinship: Any
-    panel_: MarkerPanel | KinshipPanel
-
-    def _make_panel(self, records: pd.DataFrame, *, needs_markers: bool = False) -> None:
-        lines = pd.Index(records["line"].unique()).sort_values()
-        if len(lines) > MAX_KINSHIP_LINES and not needs_markers:
-            raise ValueError(
-                f"A kinship model takes at most {MAX_KINSHIP_LINES} training lines, not "
-                f"{len(lines)}. Use a forest on GenomicDesign(features='markers')."
-            )
-        if self.kinship is not None and not needs_markers:
-            self.panel_ = KinshipPanel(self.kinship, lines)
-        elif self.genotypes is not None:
-            self.panel_ = MarkerPanel(self.genotypes, lines)
-        else:
-            needed = "genotypes= for raw markers" if needs_markers else "genotypes= or kinship="
-            raise ValueError(f"{type(self).__name__} needs {needed}.")
-
-    def add_lines(self, *, genotypes: Any = None, kinship: Any = None) -> Self:
-        """Make further lines known to the fitted model, which is not fitted again.
-
-        Parameters
-        ----------
-        genotypes : Genotypes, or anything that `read_genotypes` takes
-            For a model fitted on genotypes. The markers are aligned by id and allele.
-        kinship : DataFrame, or anything that `read_kinship` takes
-            For a model fitted on a kinship. It must hold the training lines too. Its origin and
-            scale may differ from the first one's, as they do when it is computed again.
-        """
-        check_is_fitted(self)
-        source = {"genotypes": genotypes, "kinship": kinship}[self.panel_.source]
-        if source is None:
-            name = self.panel_.source
-            raise ValueError(f"This model was fitted on {name}, so new lines need {name}= too.")
-        self.panel_.add(source)
-        return self
+    The kinship is centred on the training lines, so that its origin and scale do not matter.
+    """
+    relations, training = panel.relate(lines), panel.kinship
+    own = relations.own_kinship - 2 * relations.kinship.mean(axis=1) + training.mean()
+    theirs = training.diagonal() - 2 * training.mean(axis=1) + training.mean()
+    least = 1e-9 * training.diagonal().mean()
+    correlation = _centred(relations.kinship, training)
+    correlation /= np.sqrt(np.maximum(own, least))[:, None]
+    correlation /= np.sqrt(np.maximum(theirs, least))
+    others = panel.lines.isin(trained) & (relations.position[:, None] != np.arange(len(training)))
+    return pd.Series(correlation.max(axis=1, where=others, initial=0).clip(max=1), lines)

@@ -1,6 +1,5 @@
 """Records as the genomic estimators take them: a line, an environment and covariates."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from zaptree._typing import Floats, Ints, MatrixLike
 from zaptree._validation import check_exposure, check_weights, refuse
+from zaptree._warnings import warn
 from zaptree.genomics._headings import ENV, key
 from zaptree.genomics._ids import as_ids, near_misses
 from zaptree.genomics._report import DataWarning, name_some
@@ -125,10 +125,9 @@ class RecordEncoder:
         codes = self.environments.get_indexer(pd.Index(records["env"]))
         if near := near_misses(records["env"][codes < 0].unique(), self.environments):
             new, known = next(iter(near.items()))
-            warnings.warn(
+            warn(
                 f"The environment {new!r} counts as a new one. Is it {known!r}, spelled otherwise?",
                 DataWarning,
-                stacklevel=3,
             )
         return codes
 

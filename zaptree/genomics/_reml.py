@@ -1,6 +1,5 @@
 """A linear mixed model on cell means, and its variances by average-information REML."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
 
 from zaptree._typing import Floats, Ints
+from zaptree._warnings import warn
 from zaptree.genomics._covariance import CellCovariance, Cells, LineCovariance, invert
 
 MAX_ITERATIONS = 100
@@ -179,11 +179,10 @@ def fit_reml(data: CellData, main: Sequence[Floats], local: Sequence[Floats]) ->
         else:
             return model  # what is left to gain is below rounding error
         model, shares = candidate, shares + step
-    warnings.warn(
+    warn(
         f"REML did not converge in {MAX_ITERATIONS} iterations: the records hardly tell the "
         "variance components apart. Use fewer kernels.",
         ConvergenceWarning,
-        stacklevel=3,
     )
     return model
 

@@ -1,11 +1,11 @@
 """Phenotypes joined to genotypes and kinship by line id."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from zaptree._warnings import warn
 from zaptree.genomics._copies import copied_environments
 from zaptree.genomics._genotypes import Genotypes
 from zaptree.genomics._ids import as_ids, near_misses
@@ -80,11 +80,10 @@ class Trial:
         self.report = Report(sizes | self.report)
         if copies:
             pairs = "; ".join(f"{copy!r} is a copy of {first!r}" for copy, first in copies.items())
-            warnings.warn(
+            warn(
                 f"Environment {pairs}. Cross-validation would test on records that it trained on: "
                 "drop the copy, or split by line.",
                 DataWarning,
-                stacklevel=2,
             )
 
     def __repr__(self) -> str:
@@ -132,7 +131,7 @@ class Trial:
             hint = self._hint(records, known)
             raise ValueError(f"{message} The ids there are {name_some(known)}.{hint}")
         left_out = f" Their {(~matched).sum()} records are left out."
-        warnings.warn(message + left_out, DataWarning, stacklevel=3)
+        warn(message + left_out, DataWarning)
         return records[matched]
 
     def _lines_are_numbered(self) -> bool:
@@ -156,11 +155,10 @@ class Trial:
 def _warn_of_respelled_environments(envs: pd.Series) -> None:
     names = envs.drop_duplicates().sort_values()
     if len(alike := names[names.str.casefold().duplicated(keep=False)]):
-        warnings.warn(
+        warn(
             f"The environments {name_some(alike.tolist())} differ only in letter case, and are "
             "kept apart. Spell them alike if they are the same.",
             DataWarning,
-            stacklevel=3,
         )
 
 

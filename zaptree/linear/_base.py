@@ -1,10 +1,6 @@
 """What every linear model here does with its inputs."""
 
-import inspect
-import traceback
-import warnings
 from dataclasses import dataclass
-from itertools import takewhile
 from numbers import Integral
 from typing import Any
 
@@ -116,13 +112,6 @@ def linear_predictor(X: MatrixLike, offset: Floats, coef: Floats, intercept: Flo
 def bounded_mean(log_mean: Floats) -> Floats:
     """Return the mean, held to the largest count for rows far outside the training data."""
     return np.exp(np.minimum(log_mean, np.log(MAX_COUNT)))
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the line that called into this package."""
-    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    inside = takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
-    warnings.warn(message, category, stacklevel=1 + len(list(inside)))
 
 
 def _outputs(

@@ -14,15 +14,16 @@ from statsmodels.iolib.summary2 import Summary
 
 from zaptree import distributions
 from zaptree._hurdle import HurdleMixin
+from zaptree._regressor import whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike
 from zaptree._validation import check_option
+from zaptree._warnings import warn
 from zaptree.linear._base import (
     LOG_OF_ZERO,
     LinearCountModel,
     Output,
     bounded_mean,
     linear_predictor,
-    warn,
 )
 from zaptree.linear._design import Design
 from zaptree.linear._hurdle_parts import (
@@ -91,6 +92,7 @@ class HurdleGLMRegressor(HurdleMixin, LinearCountModel):
         self.threshold = threshold
         self.max_iter = max_iter
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,

@@ -4,12 +4,11 @@ statsmodels' own hurdle model has no logistic part, weights or exposure, and its
 take the whole Hessian by finite differences. These supply the rows' terms, and it maximises them.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import digamma, expit, log_expit
-from statsmodels.base.model import GenericLikelihoodModel
+from statsmodels.base.model import LikelihoodModel
 
 from zaptree._typing import Floats
 from zaptree.distributions import mean_from_rate
@@ -35,7 +34,7 @@ class PartFit:
     unbounded: bool  # only the ridge holds some estimate back
 
 
-class Part(GenericLikelihoodModel):
+class Part(LikelihoodModel):
     """A weighted likelihood whose rows depend on a linear predictor, and perhaps a dispersion."""
 
     n_extra = 0
@@ -80,9 +79,9 @@ class Part(GenericLikelihoodModel):
 
     def maximize(self, start: Floats, max_iter: int) -> PartFit:
         """Fit by trust-region Newton steps, which need no concavity and cannot overshoot."""
-        with warnings.catch_warnings():
-            # It would warn whenever rounding ends the search. Convergence is judged below.
-            warnings.simplefilter("ignore")
+        # Rounding often ends the search, so convergence is judged below. A warning filter would
+        # silence other threads too.
+        with np.errstate(all="ignore"):
             result = self.fit(
                 start,
                 method="minimize",
@@ -91,6 +90,7 @@ class Part(GenericLikelihoodModel):
                 gtol=1e-11,
                 disp=False,
                 skip_hessian=True,
+                warn_convergence=False,
             )
         params = np.asarray(result.params)
         curvatures, axes = np.linalg.eigh(-self.hessian(params) / self.nobs)

@@ -10,15 +10,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
 from zaptree import distributions
+from zaptree._regressor import whole_or_not_at_all
 from zaptree._typing import Bools, Floats, MatrixLike, Seed
 from zaptree._validation import check_option
+from zaptree._warnings import warn
 from zaptree.linear._base import (
     LOG_OF_ZERO,
     LinearCountModel,
     Output,
     bounded_mean,
     linear_predictor,
-    warn,
 )
 from zaptree.linear._design import Design
 from zaptree.linear._net_solver import ElasticNetProblem
@@ -57,6 +58,7 @@ class PenalizedPoisson(LinearCountModel):
         """Return one output's part of the fitted attributes that tell of the search."""
         return {}
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,

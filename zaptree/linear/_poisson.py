@@ -9,7 +9,8 @@ from sklearn.utils import check_scalar
 
 from zaptree._typing import Floats, Seed
 from zaptree._validation import check_option, refuse
-from zaptree.linear._base import Output, warn
+from zaptree._warnings import warn
+from zaptree.linear._base import Output
 from zaptree.linear._penalized import Choice, PenalizedPoisson, check_number
 from zaptree.linear._problem import Problem
 from zaptree.linear._search import PathSearch, Split, collect_results

@@ -1,25 +1,24 @@
 """What can be predicted without genotypes. A genomic model has to beat these."""
 
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from zaptree._regressor import ExposureRegressorMixin, whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike
 from zaptree._validation import check_predict_exposure
-from zaptree.genomics._panel import RecordsMixin
+from zaptree.genomics._mixins import RecordsMixin
 from zaptree.genomics._predictors import check_records, check_training
 
 
-class EnvironmentMeanRegressor(RecordsMixin, RegressorMixin, BaseEstimator):
+class EnvironmentMeanRegressor(RecordsMixin, ExposureRegressorMixin, BaseEstimator):
     """Predicts the mean of a record's environment, or for a new one the mean of those means."""
 
-    __metadata_request__fit: ClassVar = {"exposure": True}
-    __metadata_request__predict: ClassVar = {"exposure": True}
-
+    @whole_or_not_at_all
     def fit(self, X: MatrixLike, y: ArrayLike, exposure: ArrayLike | None = None) -> Self:
         """Fit on a DataFrame of records. With exposure, the means are per unit of it."""
         records, response, ones, exposures = check_training(X, y, None, exposure)
@@ -65,3 +64,6 @@ class LineMeanRegressor(EnvironmentMeanRegressor):
 def _ratio_by(groups: pd.Series, values: Floats, exposure: Floats) -> pd.Series:
     codes, names = pd.factorize(groups)
     return pd.Series(np.bincount(codes, values) / np.bincount(codes, exposure), index=names)
+
+
+BASELINES = {"environment-mean": EnvironmentMeanRegressor, "line-mean": LineMeanRegressor}

@@ -16,13 +16,12 @@ from zaptree._validation import check_exposure, refuse, refuse_text
 from zaptree.genomics import GenomicDesign, Trial
 from zaptree.genomics._report import name_some, require_names
 from zaptree.model_selection import _summaries
-from zaptree.model_selection._baselines import EnvironmentMeanRegressor, LineMeanRegressor
+from zaptree.model_selection._baselines import BASELINES
 from zaptree.model_selection._fold import Study, Tables, split_records
 from zaptree.model_selection._models import prepare_model
 from zaptree.model_selection._runner import Task, run_tasks
 from zaptree.model_selection._splitters import CV1, CV2
 
-BASELINES = {"environment-mean": EnvironmentMeanRegressor, "line-mean": LineMeanRegressor}
 PREDICTION_COLUMNS = [
     *("model", "trait", "line", "env", "fold", "observed", "predicted"),
     *("p_zero", "lower", "upper", "log_score", "pit", "record"),

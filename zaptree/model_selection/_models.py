@@ -7,7 +7,8 @@ from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
 from zaptree.genomics import GenomicDesign, Trial
-from zaptree.genomics._panel import RecordsMixin, read_sources
+from zaptree.genomics._mixins import RecordsMixin
+from zaptree.genomics._panel import read_sources
 
 
 def prepare_model(model: Any, design: GenomicDesign | None, trial: Trial, seed: int) -> Any:

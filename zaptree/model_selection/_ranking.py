@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 from zaptree._typing import Floats
 from zaptree._validation import check_option
 from zaptree.distributions import CountDistribution
-from zaptree.genomics._panel import KinshipPanel, MarkerPanel, _centred
+from zaptree.genomics._panel import closest_relative
 from zaptree.genomics._predictors import labels_of
 from zaptree.genomics._report import name_some, require_names
 from zaptree.model_selection._refit import TraitModel
@@ -148,8 +148,8 @@ def _mixture_quantile(laws: CountDistribution, share: float) -> Floats:
 
 def _kin(model: TraitModel, lines: pd.Index) -> pd.DataFrame:
     trained = model.records_of_line.index
-    relatedness = _closest_relative(model.panel, lines, trained).mask(lines.isin(trained), 1.0)
-    usual = _closest_relative(model.panel, trained, trained).quantile(0.01)
+    relatedness = closest_relative(model.panel, lines, trained).mask(lines.isin(trained), 1.0)
+    usual = closest_relative(model.panel, trained, trained).quantile(0.01)
     return pd.DataFrame(
         {
             "n_records": model.records_of_line.reindex(lines, fill_value=0),
@@ -157,21 +157,3 @@ def _kin(model: TraitModel, lines: pd.Index) -> pd.DataFrame:
             "barely_related": relatedness < np.clip(usual, FIRST_COUSINS, HALF_SIBS),
         }
     )
-
-
-def _closest_relative(
-    panel: MarkerPanel | KinshipPanel, lines: pd.Index, trained: pd.Index
-) -> pd.Series:
-    """Return each line's greatest correlation with a trained line other than itself.
-
-    The kinship is centred on the training lines, so that its origin and scale do not matter.
-    """
-    relations, training = panel.relate(lines), panel.kinship
-    own = relations.own_kinship - 2 * relations.kinship.mean(axis=1) + training.mean()
-    theirs = training.diagonal() - 2 * training.mean(axis=1) + training.mean()
-    least = 1e-9 * training.diagonal().mean()
-    correlation = _centred(relations.kinship, training)
-    correlation /= np.sqrt(np.maximum(own, least))[:, None]
-    correlation /= np.sqrt(np.maximum(theirs, least))
-    others = panel.lines.isin(trained) & (relations.position[:, None] != np.arange(len(training)))
-    return pd.Series(correlation.max(axis=1, where=others, initial=0).clip(max=1), lines)

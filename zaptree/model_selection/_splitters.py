@@ -1,6 +1,5 @@
 """The cross-validation schemes of plant breeding."""
 
-import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, ClassVar
@@ -11,6 +10,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state, check_scalar
 
 from zaptree._typing import Ints, MatrixLike, Seed
+from zaptree._warnings import warn
 from zaptree.genomics._predictors import column_names, labels_of
 
 NEVER_TESTED = -1
@@ -121,10 +121,9 @@ class CV2(_BreedingSplitter):
         testable = np.flatnonzero(envs_of_line[cell_line] > 1)
         self._require(len(testable), "line-environment pairs of lines in several environments")
         if len(testable) < len(cells):
-            warnings.warn(
+            warn(
                 "Some lines have records in one environment only. CV2 trains on them in every "
-                "fold and never tests them.",
-                stacklevel=3,
+                "fold and never tests them."
             )
         in_line = np.zeros((len(envs_of_line), self.n_splits))
         in_env = np.zeros((n_envs, self.n_splits))

@@ -1,6 +1,5 @@
 """A whole fit: held-out rows, early stopping and the refit."""
 
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from zaptree._typing import Bools, Floats, Ints
+from zaptree._warnings import warn
 from zaptree.neural._likelihood import Records, cell_losses, saturated_losses, starting_log_rates
 from zaptree.neural._network import Network, initial_network, mean_log_rates
 from zaptree.neural._training import DIVERGED, Learner, Settings
@@ -126,11 +126,10 @@ def _stop_early(
         if epoch - best_epoch >= plan.patience:
             break
     else:
-        warnings.warn(
+        warn(
             f"Early stopping had not ended the fit by max_iter={plan.max_epochs} epochs. "
             "Raise max_iter or learning_rate_init.",
             ConvergenceWarning,
-            stacklevel=4,
         )
     return networks, best_epoch, np.array(losses)
 

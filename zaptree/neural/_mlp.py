@@ -1,6 +1,5 @@
 """The scikit-learn estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from zaptree import distributions
 from zaptree._hurdle import HurdleMixin
 from zaptree._indexed import IndexedMatrix
-from zaptree._regressor import CountRegressorMixin
+from zaptree._regressor import CountRegressorMixin, whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
     check_exposure,
@@ -25,6 +24,7 @@ from zaptree._validation import (
     check_weights,
     refuse,
 )
+from zaptree._warnings import warn
 from zaptree.neural._backend import load_keras
 from zaptree.neural._fitting import fit_networks
 from zaptree.neural._likelihood import Records, hurdle_parts
@@ -128,6 +128,7 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
         self.distribution = distribution
         self.random_state = random_state
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,
@@ -166,7 +167,7 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
             raise ValueError(f"Column {trait} of y is NaN in every row that has a weight.")
         for trait in np.flatnonzero(~(observed & (counts > 0)).any(axis=0)):
             name = "y" if y.ndim == 1 else f"column {trait} of y"
-            warnings.warn(f"Every count in {name} is zero, so 0 is predicted.", stacklevel=2)
+            warn(f"Every count in {name} is zero, so 0 is predicted.")
         used = slice(None) if observed.any(axis=1).all() else observed.any(axis=1)
         scaling = learn_scaling(X[used])
         records = Records(
@@ -229,9 +230,6 @@ class PoissonMLPRegressor(HurdleMixin, CountRegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         return keras_model(self.networks_, self.scaling_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "shapes_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
 from zaptree import plots
-from zaptree.model_selection._evaluate import BASELINES
+from zaptree.model_selection import BASELINES
 from zaptree.plots._environments import figure_height
 from zaptree.plots._fit import draw_pit_histogram, draw_rootogram
 from zaptree.report._recommend import Standings

@@ -8,8 +8,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from zaptree.genomics import Trial
-from zaptree.model_selection import Evaluation
-from zaptree.model_selection._evaluate import BASELINES
+from zaptree.model_selection import BASELINES, Evaluation
 from zaptree.plots._genome import placed_markers
 from zaptree.report import _figures
 from zaptree.report._recommend import Standings, rank_models, verdict

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zaptree.model_selection import Evaluation
-from zaptree.model_selection._evaluate import BASELINES
+from zaptree.model_selection import BASELINES, Evaluation
 from zaptree.model_selection._summaries import METRIC_KEYS, over_folds, paired_differences
 
 LEVEL = 0.05  # of the two-sided paired t-test
