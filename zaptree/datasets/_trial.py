@@ -53,10 +53,10 @@ def make_trial(
     Returns
     -------
     Bunch
-        `phenotypes`: a DataFrame with the columns line, env, trait_1, trait_2, …
-        `markers`: a lines × markers DataFrame of 0/1/2; int8, or float32 with missing calls.
-        `genetic_map`: each marker's chromosome and position.
-        `zero_proba`, `rate`: the true θ and μ, a row for each record and a column for each trait.
+        - `phenotypes`: a DataFrame with the columns line, env, trait_1, trait_2, …
+        - `markers`: a lines × markers DataFrame of 0/1/2; int8, or float32 with missing calls.
+        - `genetic_map`: each marker's chromosome and position.
+        - `zero_proba`, `rate`: the true θ and μ, a row for each record and a column for each trait.
     """
     sizes = {
         "n_lines": n_lines,

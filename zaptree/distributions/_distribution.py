@@ -26,7 +26,7 @@ class CountDistribution:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of the array of laws: that of the model's predictions."""
+        """The shape of the array of laws, which is that of the model's predictions."""
         return self._cells.shape
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""How exposure acts on both parts of a hurdle forest. docs/exposure.md derives it."""
+"""How exposure acts on both parts of a hurdle forest. docs/mathematics.md derives it."""
 
 from typing import NamedTuple
 

@@ -86,8 +86,8 @@ def top_k_overlap(
         A number of rows, or a share of them in (0, 1], which is rounded to at least one row.
     direction : {"lowest", "highest"}
         Which end is best: "lowest" for disease or pest counts. It has no default.
-
-    See `pearson` for the other parameters.
+    y_true, y_pred, sample_weight, multioutput
+        As in `pearson`.
     """
     check_option(direction, "direction", ("lowest", "highest"))
     if not (isinstance(k, Real) and k > 0 and (isinstance(k, Integral) or k <= 1)):
