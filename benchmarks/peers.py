@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import ensemble
+from sklearn.base import clone
 
 from benchmarks.common import has_r_package, run_r, timed
 from benchmarks.workloads import SETTINGS
@@ -17,41 +18,49 @@ Peer = Callable[[np.ndarray, np.ndarray, np.ndarray, int], tuple[float, np.ndarr
 
 
 class Pair:
-    """A hurdle made of two estimators."""
+    """A hurdle made of two estimators, fitted to each column of y in turn."""
 
     def __init__(self, classifier: Any, regressor: Any) -> None:
         self.classifier, self.regressor = classifier, regressor
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "Pair":
-        self.classifier.fit(X, (y > 0).astype(int))
-        self.regressor.fit(X[y > 0], y[y > 0])
+    def fit(self, X: Any, y: np.ndarray) -> "Pair":
+        self.shape = y.shape[1:]
+        self.parts = [
+            (
+                clone(self.classifier).fit(X, (counts > 0).astype(int)),
+                clone(self.regressor).fit(X[counts > 0], counts[counts > 0]),
+            )
+            for counts in y.reshape(len(y), -1).T
+        ]
         return self
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classifier.predict_proba(X)[:, 1] * self.regressor.predict(X)
+    def predict(self, X: Any) -> np.ndarray:
+        means = [zero.predict_proba(X)[:, 1] * count.predict(X) for zero, count in self.parts]
+        return np.transpose(means).reshape(-1, *self.shape)
 
 
-def scikit_learn_pair(threads: int, package: Any = ensemble) -> Pair:
-    settings = SETTINGS | {"n_jobs": threads}
+def scikit_learn_pair(threads: int, package: Any = ensemble, **changes: Any) -> Pair:
+    settings = SETTINGS | changes | {"n_jobs": threads}
     return Pair(
         package.RandomForestClassifier(**settings), package.RandomForestRegressor(**settings)
     )
 
 
-def sklearnex_pair(threads: int) -> Pair:
+def sklearnex_pair(threads: int, **changes: Any) -> Pair:
     from sklearnex import ensemble as accelerated
 
-    return scikit_learn_pair(threads, accelerated)
+    return scikit_learn_pair(threads, accelerated, **changes)
 
 
-def lightgbm_pair(threads: int) -> Pair:
+def lightgbm_pair(threads: int, **changes: Any) -> Pair:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
+    forest = SETTINGS | changes
     settings = {
         "boosting_type": "rf",
-        "n_estimators": SETTINGS["n_estimators"],
-        "feature_fraction_bynode": SETTINGS["max_features"],
-        "min_child_samples": SETTINGS["min_samples_leaf"],
+        "n_estimators": forest["n_estimators"],
+        "feature_fraction_bynode": forest["max_features"],
+        "min_child_samples": forest["min_samples_leaf"],
         "num_leaves": 4096,
         "subsample": 0.632,
         "subsample_freq": 1,

@@ -1,0 +1,155 @@
+"""The genomic workflow, from Python."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.common import has_r_package, run_r
+from benchmarks.gblup import MIXED_SOLVE, r_inputs
+from benchmarks.races._race import THREADS, Race, SelfTimed, race, squared_error
+from benchmarks.races.forests import hurdle, pairs, stock_forests
+from zaptree.datasets import make_trial
+from zaptree.genomics import BlendRegressor, GBLUPRegressor, GenomicDesign, Trial, vanraden_kinship
+from zaptree.model_selection import CV2, evaluate
+from zaptree.report import render_report
+
+TRIALS = {  # lines, markers, environments and traits
+    "50 lines × 500 markers × 2 environments": (50, 500, 2, 1),
+    "600 lines × 5,000 markers × 4 environments": (600, 5000, 4, 1),
+    "200 lines × 2,000 markers × 3 environments, 20 traits": (200, 2000, 3, 20),
+    "200 lines × 500,000 markers": (200, 500_000, 2, 1),
+    "3,000 lines × 10,000 markers": (3000, 10_000, 2, 1),
+}
+SMALL, MEDIUM, TRAITS, WIDE, LONG = TRIALS
+
+
+def simulate(name: str) -> Trial:
+    simulated = make_trial(*TRIALS[name], random_state=1)
+    return Trial(simulated.phenotypes, simulated.markers)
+
+
+def one_fold(trial: Trial) -> list[Any]:
+    """Return the training and test records of a CV2 fold, then their counts."""
+    X, y = trial.phenotypes[["line", "env"]], trial.phenotypes["trait_1"].to_numpy()
+    train, test = next(CV2().split(X))
+    return [X.iloc[train], X.iloc[test], y[train], y[test]]
+
+
+def numpy_kinship(dosages: np.ndarray) -> np.ndarray:
+    centred = dosages - dosages.mean(axis=0)
+    frequency = dosages.mean(axis=0) / 2
+    return centred @ centred.T / (2 * frequency @ (1 - frequency))
+
+
+@race("vanraden_kinship", [SMALL, WIDE, LONG])
+def kinship(name: str) -> Race:
+    genotypes = simulate(name).genotypes
+    peers = {"NumPy": partial(numpy_kinship, genotypes.values)}
+    return Race(partial(vanraden_kinship, genotypes), peers)
+
+
+@race("Trial and GenomicDesign", [SMALL, WIDE, LONG])
+def design(name: str) -> Race:
+    """The peer joins by id, and expands the Cholesky factor to the records."""
+    simulated = make_trial(*TRIALS[name], random_state=1)
+    records, markers = simulated.phenotypes[["line", "env"]], simulated.markers
+
+    def ours() -> Any:
+        trial = Trial(simulated.phenotypes, markers)
+        return GenomicDesign(trial.genotypes).fit_transform(records)
+
+    def by_hand() -> np.ndarray:
+        kinship = numpy_kinship(markers.to_numpy()) + 1e-6 * np.eye(len(markers))
+        factor = np.linalg.cholesky(kinship)[markers.index.get_indexer(records["line"])]
+        return np.hstack([pd.get_dummies(records["env"]), factor])
+
+    return Race(ours, {"NumPy and pandas": by_hand})
+
+
+@race("Pipeline of markers and hurdle forest", [SMALL, MEDIUM])
+def pipeline(name: str) -> Race:
+    """Only zaptree's time includes building the matrix."""
+    trial = simulate(name)
+    X, X_test, y, y_test = one_fold(trial)
+    design = GenomicDesign(trial.genotypes, features="markers").fit(X)
+    plain, plain_test = (np.asarray(design.transform(part), np.float32) for part in (X, X_test))
+    return Race(
+        lambda: make_pipeline(design, hurdle()).fit(X, y).predict(X_test),
+        {
+            peer: lambda pair=pair: pair.fit(plain, y).predict(plain_test)
+            for peer, pair in pairs(plain).items()
+        },
+        squared_error(None, y_test),
+    )
+
+
+def mixed_solve(X: pd.DataFrame, y: np.ndarray, kinship: pd.DataFrame) -> dict[str, Any]:
+    def solve() -> SelfTimed:
+        return SelfTimed(run_r(MIXED_SOLVE, y=y, **r_inputs(X, kinship))[0], None)
+
+    return {"rrBLUP": solve} if has_r_package("rrBLUP") else {}
+
+
+@race("GBLUPRegressor, fit", [SMALL, MEDIUM])
+def gblup(name: str) -> Race:
+    trial = simulate(name)
+    (X, _, y, _), kinship = one_fold(trial), vanraden_kinship(trial.genotypes)
+    ours = GBLUPRegressor(kinship=kinship, kernels=("linear",))
+    return Race(partial(ours.fit, X, y), mixed_solve(X, y, kinship))
+
+
+@race("BlendRegressor, fit", [SMALL, MEDIUM])
+def blend(name: str) -> Race:
+    """The peers fit only the forests. rrBLUP would come on top, with one kernel for four."""
+    trial = simulate(name)
+    X, X_test, y, y_test = one_fold(trial)
+    design = GenomicDesign(trial.genotypes).fit(X)
+    plain, plain_test = (np.asarray(design.transform(part)) for part in (X, X_test))
+    ours = BlendRegressor(trial.genotypes, forest=hurdle(n_estimators=300))
+    return Race(
+        lambda: ours.fit(X, y).predict(X_test),
+        {
+            peer: lambda pair=pair: pair.fit(plain, y).predict(plain_test)
+            for peer, pair in pairs(plain, n_estimators=300).items()
+            if peer != "LightGBM"  # the slowest by far on this shape
+        },
+        squared_error(None, y_test),
+    )
+
+
+@race("evaluate, five folds of a hurdle forest", [SMALL, MEDIUM, TRAITS])
+def evaluation(name: str) -> Race:
+    """The peers cross-validate one forest on a ready matrix, and score only its MSE."""
+    trial = simulate(name)
+    records = trial.phenotypes
+    traits = list(records.filter(like="trait_"))
+    plain = np.asarray(GenomicDesign(trial.genotypes).fit_transform(records[["line", "env"]]))
+    folds, models = list(CV2().split(records)), {"forest": hurdle(n_estimators=50)}
+
+    def by_trait(forest: Any) -> list:
+        scoring = "neg_mean_squared_error"
+        return [
+            cross_validate(forest, plain, records[t], cv=folds, scoring=scoring) for t in traits
+        ]
+
+    forests = stock_forests("RandomForestRegressor", n_estimators=50)
+    return Race(
+        partial(evaluate, models, trial, traits, n_jobs=THREADS, progress=False),
+        {peer: partial(by_trait, forest) for peer, forest in forests.items()},
+    )
+
+
+@race("render_report", [MEDIUM, TRAITS])
+def report(name: str) -> Race:
+    """No other tool writes this report."""
+    trial = simulate(name)
+    traits, models = (
+        list(trial.phenotypes.filter(like="trait_")),
+        {"forest": hurdle(n_estimators=20)},
+    )
+    result = evaluate(models, trial, traits, importance=True, progress=False)
+    return Race(partial(render_report, result, trial, settings={}), {})

@@ -1,0 +1,23 @@
+"""The asv suite: the time, memory and lead over the fastest peer of every race."""
+
+from benchmarks.races import RACES, measure
+
+
+class Races:
+    params = (list(RACES),)
+    param_names = ("race",)
+    timeout = 900
+
+    def setup(self, name):
+        self.race = RACES[name]()
+
+    def track_seconds(self, name):
+        return measure(self.race.ours).seconds
+
+    def peakmem_zaptree(self, name):
+        self.race.ours()
+
+    def track_fastest_peer_seconds(self, name):
+        return min((measure(job).seconds for job in self.race.peers.values()), default=float("nan"))
+
+    track_seconds.unit = track_fastest_peer_seconds.unit = "seconds"
