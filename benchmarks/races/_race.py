@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 
 from benchmarks.common import timed
 
-THREADS = 2
+THREADS = cpu_count()
 REPEAT_SECONDS = 1.0  # a job that is quicker than this runs again, and its best time counts
 MAX_REPEATS = 5
 
