@@ -80,6 +80,19 @@ def test_grids_covariates_and_exposure_reach_the_models(zaptree, simulated):
 
 
 @pytest.mark.usefixtures("no_figures")
+def test_the_network_for_all_traits_is_tuned_where_a_count_is_missing(zaptree, simulated):
+    pytest.importorskip("jax")
+    simulated.records.assign(SB=simulated.records["SB"][5:]).to_csv("trial.csv", index=False)
+    zaptree.ok(
+        "evaluate trial.csv --genotypes markers.csv --traits PTR,SB --models multi-trait-network "
+        "--folds 2 --jobs 1 --grid l2=0,1 --grid max_iter=1 --grid n_networks=1 "
+        "--grid early_stopping=false --out run"
+    )
+    rows = pd.read_csv("run/predictions.csv").query("model == 'multi-trait-network'")
+    assert rows["trait"].value_counts().to_dict() == {"PTR": 90, "SB": 85}
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_other_results_and_inputs_are_kept(zaptree):
     zaptree.ok(f"{QUICK} --out run")
     Path("run/metrics.csv").write_text("with my notes")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from zaptree.cli._terminal import respell
+from zaptree.cli._messages import respell
 from zaptree.genomics.readers import _limits
 
 FIT = "fit trial.csv --genotypes markers.csv --out m.zaptree"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from zaptree.datasets import make_trial
-from zaptree.genomics import DataWarning, Trial
+from zaptree.genomics import DataWarning, Trial, describe_traits
 
 
 @pytest.fixture
@@ -96,3 +96,11 @@ def test_environments_that_differ_in_letter_case_are_pointed_out():
     records = pd.DataFrame({"line": list("abc"), "env": ["Ames", "ames", "Boone"], "y": [1, 2, 3]})
     with pytest.warns(DataWarning, match="'Ames', 'ames' differ only in letter case"):
         Trial(records)
+
+
+def test_traits_are_described_without_their_missing_cells():
+    columns = {"REP": [1, 2, 1, 2], "spots": [0, 2, 4, None], "gain": [-1, 0, 3, 6], "lost": np.nan}
+    table = describe_traits(pd.DataFrame({"line": list("abcd"), **columns}))
+    assert list(table.index) == ["spots", "gain", "REP"]
+    assert table.loc["spots"].tolist() == pytest.approx([3, 1, 1 / 3, 2, 0, 4, 2])
+    assert np.isnan(table.loc["gain", "dispersion"])

@@ -11,8 +11,19 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import Ridge, RidgeCV
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    HalvingGridSearchCV,
+    KFold,
+    RandomizedSearchCV,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    cross_val_predict,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -20,6 +31,8 @@ from zaptree.datasets import make_trial
 from zaptree.distributions import MeanShape, mean_distribution
 from zaptree.ensemble import HurdleForestRegressor
 from zaptree.genomics import BlendRegressor, GBLUPRegressor, GenomicDesign, Trial
+from zaptree.linear import PoissonRidge
+from zaptree.metrics import neg_log_score_scorer
 from zaptree.model_selection import CV0, CV1, CV2, _runner, evaluate
 
 DATA = make_trial(30, 40, 3, 2, n_replicates=2, random_state=0)
@@ -184,6 +197,45 @@ def test_groups_and_exposure_reach_models_inside_pipelines_and_searches(cv, n_gr
         assert_array_equal(rows["predicted"], n_groups * TRIAL.phenotypes["days"][rows["record"]])
 
 
+@pytest.mark.parametrize("search", [GridSearchCV, RandomizedSearchCV, HalvingGridSearchCV])
+@pytest.mark.parametrize("scoring", [None, "neg_mean_squared_error", neg_log_score_scorer])
+@pytest.mark.filterwarnings("error", "ignore:The total space of parameters")
+def test_a_search_is_tuned_with_the_exposure(search, scoring):
+    """A covariate that repeats the exposure is worth a weak penalty only to a blind search."""
+    rng = np.random.default_rng(0)
+    size = rng.uniform(0, 4, 180)
+    trial = changed(days=np.exp(size), size=size, trait_1=rng.poisson(3 * np.exp(size)))
+    ridge = PoissonRidge(1e6, distribution="poisson")
+    grid = {"poissonridge__alpha": [1e-3, 1e6]}
+    tuned = search(make_pipeline(StandardScaler(), ridge), grid, cv=2, scoring=scoring)
+    models = {"tuned": tuned, "strong": make_pipeline(StandardScaler(), ridge)}
+    result = run(models, trial=trial, covariates="size", exposure="days")
+    assert_allclose(*(predicted(result, name)["predicted"] for name in models))
+
+
+def test_a_search_over_a_genomic_model_scores_as_a_loop_by_hand():
+    seen = []
+
+    def scoring(model, X, y):
+        seen.append(model.predict(X))
+        return 0.0
+
+    y, days = TRIAL.phenotypes["trait_1"], TRIAL.phenotypes["days"]
+    search = GridSearchCV(GBLUPRegressor(), {"interaction": [True]}, cv=CV1(2), scoring=scoring)
+    run({"search": search}, cv=[(np.arange(120), np.arange(120, 180))], exposure="days")
+    for found, (train, test) in zip(seen, CV1(2).split(RECORDS[:120]), strict=True):
+        model = GBLUPRegressor(TRIAL.genotypes, interaction=True)
+        model.fit(RECORDS.iloc[train], y[train], exposure=days[train])
+        assert_allclose(found, model.predict(RECORDS.iloc[test], days[test]))
+
+
+@pytest.mark.parametrize("splitter", [StratifiedKFold, StratifiedGroupKFold])
+def test_a_stratified_splitter_spreads_each_environment_evenly(splitter):
+    search = GridSearchCV(Ridge(), {"alpha": [1, 100]}, cv=splitter(2))
+    rows = predicted(run({"search": search}, cv=splitter(3)), "search")
+    assert list(rows.groupby(["fold", "env"]).size()) == [20] * 9
+
+
 def test_a_breeding_splitter_works_inside_a_general_model():
     result = run({"ridge": RidgeCV([1e-3, 1e9], cv=CV1(2))}, cv=CV0())
     assert len(predicted(result, "ridge")) == len(RECORDS)
@@ -267,6 +319,8 @@ def test_another_process_finds_the_cached_folds(tmp_path):
     script = f"""
 from zaptree.datasets import make_trial
 from zaptree.genomics import GBLUPRegressor, Trial, vanraden_kinship
+from zaptree.linear import PoissonRidge
+from zaptree.metrics import neg_log_score_scorer
 from zaptree.model_selection import evaluate
 data = make_trial(10, 20, random_state=0)
 trial = Trial(data.phenotypes, data.markers, vanraden_kinship(data.markers))

@@ -14,14 +14,14 @@ from sklearn.model_selection import RepeatedKFold
 
 from zaptree._atomic import atomic_write
 from zaptree.cli._inputs import trial_paths
+from zaptree.cli._messages import collected_warnings
 from zaptree.cli._models import MULTI_TRAIT
 from zaptree.cli._options import CrossValidation, Modelling, TrialFiles, listed
 from zaptree.cli._outputs import check_targets, write_csv
 from zaptree.cli._study import Study, prepare_study
-from zaptree.cli._terminal import collected_warnings, counted, figure, percent, say, show_table
+from zaptree.cli._terminal import counted, figure, percent, say, show_table
 from zaptree.model_selection import BASELINES, CV0, CV1, CV2, Evaluation, evaluate
-from zaptree.report import render_report
-from zaptree.report._recommend import rank_models, verdict
+from zaptree.report import rank_models, render_report
 
 DEFAULT_MODELS = ["blend", "hurdle-forest", "gblup"]
 TABLES = ("predictions", "metrics", "differences", "importances")
@@ -181,6 +181,6 @@ def _show(evaluation: Evaluation) -> None:
         say()
         say(standings.trait, "bold")
         show_table(["Model", "Accuracy", "MSE", "MAE", "In 90% interval"], table)
-        say(verdict(standings)["summary"])
+        say(standings.summary)
     say()
     say("Accuracy is Spearman's correlation within an environment, ± its standard error.")

@@ -10,13 +10,18 @@ from typing import Any
 
 import pandas as pd
 
+from zaptree._names import name_nearest
+from zaptree.cli._messages import spelling
 from zaptree.cli._options import GenomicFile, GenomicLayout, PhenotypeLayout, TrialFiles, listed
-from zaptree.cli._terminal import spelling
-from zaptree.genomics import Genotypes, read_genotypes, read_kinship, read_phenotypes
-from zaptree.genomics._report import name_nearest
-from zaptree.genomics.readers import _limits, _plink
-from zaptree.genomics.readers._kind import find_kinds
-from zaptree.genomics.readers._text import open_text
+from zaptree.genomics import (
+    Genotypes,
+    find_kinds,
+    genotype_files,
+    read_genotypes,
+    read_kinship,
+    read_line_ids,
+    read_phenotypes,
+)
 
 PHENOTYPE_OPTIONS = {"name": "--table"} | {
     name: f"--{name}" for name in ("env", "missing", "text", "decimal", "separator", "encoding")
@@ -89,9 +94,8 @@ def load_kinship(path: Path, layout: GenomicLayout) -> pd.DataFrame:
 def _genomic_options(layout: GenomicLayout) -> dict[str, Any]:
     options = text_options(layout.geno_table, layout.geno_separator, layout.geno_encoding)
     if layout.line_ids is not None:
-        path, encoding = require_file(layout.line_ids), layout.geno_encoding
-        with open_text(path, _limits.PHENOTYPES, "\t", encoding) as text:
-            options["lines"] = [cells[0] for _, cells in text.split(text.rows)]
+        path = require_file(layout.line_ids)
+        options["lines"] = read_line_ids(path, encoding=layout.geno_encoding)
     return options
 
 
@@ -132,8 +136,7 @@ def noting_mix_up(path: Path, expected: str) -> Iterator[None]:
 
 def genomic_paths(file: GenomicFile) -> list[Path]:
     """Return every file that `load_genomic` reads."""
-    path = genomic_source(file)[1]
-    paths = _plink.fileset(path) if path.suffix.lower() in _plink.SUFFIXES else [path]
+    paths = genotype_files(genomic_source(file)[1])
     return [require_file(each) for each in (*paths, file.layout.line_ids) if each is not None]
 
 

@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from zaptree._names import name_some
 from zaptree.cli import _inputs
+from zaptree.cli._messages import spelling
 from zaptree.cli._options import GenomicLayout, PhenotypeLayout
-from zaptree.cli._terminal import figure, percent, say, show_table, spelling
-from zaptree.genomics import Genotypes, Report, Trial
-from zaptree.genomics._headings import is_design
-from zaptree.genomics._report import name_some
-from zaptree.genomics.readers._kind import find_kinds
+from zaptree.cli._terminal import figure, percent, say, show_table
+from zaptree.genomics import Genotypes, Report, Trial, describe_traits, find_kinds
 from zaptree.persistence import describe
-from zaptree.persistence._archive import HEADER, SIGNATURE
 
 SHARED_OPTIONS = ("missing", "table", "separator", "encoding")
 
@@ -55,10 +53,10 @@ def run_inspect(
 
 
 def _is_model(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(64)
-    named = path.suffix.lower() == ".zaptree"
-    return named or (start.startswith(SIGNATURE) and HEADER.encode() in start)
+    try:
+        return path.suffix.lower() == ".zaptree" or bool(describe(path))
+    except ValueError:
+        return False
 
 
 def _show_findings(kind: str, findings: dict[str, Any]) -> None:
@@ -70,9 +68,7 @@ def _show_findings(kind: str, findings: dict[str, Any]) -> None:
 
 def _show_phenotypes(records: pd.DataFrame) -> None:
     report = Report(records.attrs["report"])
-    numeric = report.pop("numeric_columns", [])
-    # A column such as REP is probably no trait, but MAT or ROWS may be: they come last.
-    traits = sorted((name for name in numeric if records[name].notna().any()), key=is_design)
+    traits = describe_traits(records[report.pop("numeric_columns", [])]).to_dict("index")
     report.note(
         first_lines=name_some(records["line"].unique()[:3]),
         environment_names=sorted(records["env"].unique()),
@@ -82,17 +78,15 @@ def _show_phenotypes(records: pd.DataFrame) -> None:
     _show_findings("Phenotypes", report)
     if traits:
         headings = ["Column", "Records", "Zeros", "Mean", "Least", "Most", "Dispersion"]
-        show_table(headings, (_describe_trait(name, records[name].dropna()) for name in traits))
+        show_table(headings, ([name, *_trait_cells(row)] for name, row in traits.items()))
         say("Dispersion is variance / mean, which is 1 for Poisson counts.")
         say()
 
 
-def _describe_trait(name: str, values: pd.Series) -> list[str]:
-    mean, least = values.mean(), values.min()
-    dispersion = values.var() / mean if least >= 0 and mean > 0 else np.nan
-    zeros = f"{(values == 0).mean():.1%}"
-    ends = (f"{least:g}", f"{values.max():g}")
-    return [name, f"{len(values):,}", zeros, figure(mean), *ends, figure(dispersion)]
+def _trait_cells(row: dict) -> list[str]:
+    sizes = f"{row['records']:,}", f"{row['zeros']:.1%}"
+    ends = f"{row['least']:g}", f"{row['largest']:g}"
+    return [*sizes, figure(row["mean"]), *ends, figure(row["dispersion"])]
 
 
 def _show_genotypes(genotypes: Genotypes) -> None:

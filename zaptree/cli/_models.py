@@ -13,6 +13,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
+from zaptree._names import require_names
 from zaptree.cli._options import Modelling
 from zaptree.ensemble import (
     HurdleForestRegressor,
@@ -21,14 +22,12 @@ from zaptree.ensemble import (
 )
 from zaptree.ensemble._tuning import DEFAULT_GRID
 from zaptree.genomics import BlendRegressor, GBLUPRegressor, GenomicDesign, Trial
-from zaptree.genomics._blend import N_TREES
-from zaptree.genomics._report import require_names
 from zaptree.linear import HurdleGLMRegressor, PoissonElasticNetCV, PoissonRidgeCV
 from zaptree.neural import PoissonMLPRegressor
 
 Grid = dict[str, list]
 MAKERS: dict[str, Callable[[], Any]] = {
-    "blend": lambda: BlendRegressor(forest=HurdleForestRegressor(N_TREES)),
+    "blend": lambda: BlendRegressor(forest=HurdleForestRegressor(BlendRegressor.N_TREES)),
     "hurdle-forest": HurdleForestRegressor,
     "hurdle-forest-threshold": partial(HurdleForestRegressor, prediction="threshold"),
     "hurdle-forest-tuned": HurdleForestRegressor,
@@ -100,7 +99,9 @@ def make_model(name: str, grid: Grid, options: Modelling, trial: Trial) -> Any:
     if isinstance(model, HurdleForestRegressor) and out_of_bag:
         model = _tuned_forest(model, searched, set(grid))
     elif searched:
-        model = GridSearchCV(model, searched, scoring="neg_mean_squared_error", error_score="raise")
+        # The model's own R² leaves out missing cells, and puts the traits on one scale.
+        scoring = None if name == MULTI_TRAIT else "neg_mean_squared_error"
+        model = GridSearchCV(model, searched, scoring=scoring, error_score="raise")
     if name in ("blend", "gblup"):
         return model
     return Pipeline([("design", _design("forest" in name, options, trial)), ("model", model)])

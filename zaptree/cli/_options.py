@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from zaptree.cli._terminal import plain_messages
+from zaptree.cli._messages import plain_messages
 
 MODELS = {
     "blend": "the mean of a hurdle forest and a kernel model with G×E",

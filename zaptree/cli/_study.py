@@ -7,13 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from zaptree._names import name_some, require_names
 from zaptree.cli._inputs import describe_inputs, load_genomic, load_phenotypes, noting_mix_up
 from zaptree.cli._models import LEAST_SQUARES, WITHOUT_EXPOSURE, make_model, read_grids
 from zaptree.cli._options import Modelling, TrialFiles, listed
 from zaptree.cli._terminal import counted, say
 from zaptree.genomics import Trial
-from zaptree.genomics._report import name_some, require_names
-from zaptree.persistence._files import _own_version
 
 PACKAGES = ("numpy", "scipy", "pandas", "scikit-learn")
 
@@ -60,7 +59,7 @@ def prepare_study(files: TrialFiles, names: list[str], options: Modelling) -> St
         "features": options.features,
         "grid": options.grid or [],
         "seed": options.seed,
-        "versions": {"zaptree": _own_version(), "python": platform.python_version()}
+        "versions": {"zaptree": version("zaptree"), "python": platform.python_version()}
         | {name: version(name) for name in PACKAGES},
     }
     _introduce(trial, records.attrs["report"])

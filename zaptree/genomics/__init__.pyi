@@ -1,11 +1,15 @@
 from ._blend import BlendRegressor as BlendRegressor
 from ._design import GenomicDesign as GenomicDesign
+from ._files import genotype_files as genotype_files
+from ._files import read_line_ids as read_line_ids
 from ._gblup import GBLUPRegressor as GBLUPRegressor
 from ._genotypes import Genotypes as Genotypes
 from ._kinship import vanraden_kinship as vanraden_kinship
 from ._report import DataWarning as DataWarning
 from ._report import Report as Report
+from ._traits import describe_traits as describe_traits
 from ._trial import Trial as Trial
 from .readers import read_genotypes as read_genotypes
 from .readers import read_kinship as read_kinship
 from .readers import read_phenotypes as read_phenotypes
+from .readers._kind import find_kinds as find_kinds

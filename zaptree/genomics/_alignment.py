@@ -5,10 +5,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from zaptree._names import name_some
 from zaptree._typing import Bools
 from zaptree._warnings import warn
 from zaptree.genomics._ids import near_misses
-from zaptree.genomics._report import DataWarning, name_some
+from zaptree.genomics._report import DataWarning
 
 OTHER_STRAND = {"A": "T", "C": "G", "G": "C", "T": "A"}
 Sides = tuple[set[str], set[str]]  # the counted alleles and the others; empty where unknown

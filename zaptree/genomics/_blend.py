@@ -20,9 +20,6 @@ from zaptree.genomics._mixins import RecordsMixin
 from zaptree.genomics._panel import read_sources
 from zaptree.genomics._predictors import check_records, check_training
 
-# Halving the forest's share quarters its sampling variance, so these do the work of 500.
-N_TREES = 125
-
 
 class BlendRegressor(RecordsMixin, CountRegressorMixin, BaseEstimator):
     """The plain average of a hurdle forest and GBLUP with every kernel, for counts.
@@ -51,6 +48,9 @@ class BlendRegressor(RecordsMixin, CountRegressorMixin, BaseEstimator):
     shapes_ : list of MeanShape
         For a known line, a new line, a known line in a new environment, and both new.
     """
+
+    # Halving the forest's share quarters its sampling variance, so these do the work of 500.
+    N_TREES = 125
 
     def __init__(
         self,
@@ -130,7 +130,7 @@ class BlendRegressor(RecordsMixin, CountRegressorMixin, BaseEstimator):
         return self
 
     def _make_forest(self) -> HurdleForestRegressor:
-        forest = HurdleForestRegressor(N_TREES) if self.forest is None else clone(self.forest)
+        forest = HurdleForestRegressor(self.N_TREES) if self.forest is None else clone(self.forest)
         own = {"n_jobs": self.n_jobs, "random_state": self.random_state}
         given = {name: value for name, value in own.items() if value is not None}
         return forest.set_params(prediction="mean", oob_score=True, **given)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
+from zaptree._names import name_some
 from zaptree._typing import Bools, Floats, Ints
 from zaptree._warnings import warn
 from zaptree.genomics._alignment import compare_alleles, describe_loss, warn_if_opposite
@@ -21,7 +22,7 @@ from zaptree.genomics._matrix import (
     stack_rows,
     totals,
 )
-from zaptree.genomics._report import DataWarning, Report, name_some
+from zaptree.genomics._report import DataWarning, Report
 
 MAX_PLOIDY = 16
 UNKNOWN_MAP = {
@@ -80,7 +81,7 @@ class Genotypes:
 
     @property
     def values(self) -> np.ndarray:
-        """The stored matrix, read-only: int8 if whole and complete, else float32 with NaN."""
+        """The stored matrix, read-only. It is int8 if whole and complete, else float32 with NaN."""
         view = self._values.view()
         view.flags.writeable = False
         return view

@@ -33,11 +33,16 @@ def log_score(
         Return the mean over the outputs that have observed cells, or one value for each output.
     """
     observed = check_distribution(y_true, distribution)
+    return average_cells(observed, log_losses(observed, distribution), sample_weight, multioutput)
+
+
+def log_losses(observed: Floats, distribution: CountDistribution) -> Floats:
+    """Return each cell's term of `log_score`."""
     whole, fraction = np.divmod(observed, 1)
     losses = -(1 - fraction) * distribution.logpmf(whole)
     split = fraction > 0
     losses[split] -= fraction[split] * distribution[split].logpmf(whole[split] + 1)
-    return average_cells(observed, losses, sample_weight, multioutput)
+    return losses
 
 
 def crps(

@@ -11,16 +11,16 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar
 
-from zaptree._typing import Floats, Ints
-from zaptree._validation import check_exposure, refuse, refuse_text
+from zaptree._names import require_names
+from zaptree._typing import Ints
 from zaptree.genomics import GenomicDesign, Trial
-from zaptree.genomics._report import name_some, require_names
 from zaptree.model_selection import _summaries
 from zaptree.model_selection._baselines import BASELINES
-from zaptree.model_selection._fold import Study, Tables, split_records
+from zaptree.model_selection._columns import listed, read_columns
+from zaptree.model_selection._fold import Study, Tables
 from zaptree.model_selection._models import prepare_model
 from zaptree.model_selection._runner import Task, run_tasks
-from zaptree.model_selection._splitters import CV1, CV2
+from zaptree.model_selection._splitters import CV1, CV2, split_records
 
 PREDICTION_COLUMNS = [
     *("model", "trait", "line", "env", "fold", "observed", "predicted"),
@@ -104,7 +104,8 @@ def evaluate(
         Columns of `trial.phenotypes`. Missing cells are left out.
     cv : splitter, int, or iterable of (train, test) positions in `trial.phenotypes`
         By default, five folds (or so many) of CV2; of CV1 if no line is in two environments or if
-        `per_environment` is set. A splitter that takes groups gets the lines.
+        `per_environment` is set. A splitter that takes groups gets the lines, and a stratified one
+        spreads each environment evenly.
     design : GenomicDesign, optional
         By default `GenomicDesign()`.
     covariates : str or sequence of str
@@ -134,19 +135,10 @@ def evaluate(
         raise TypeError("models must map names to regressors, as in {'gblup': GBLUPRegressor()}.")
     check_scalar(confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="neither")
     check_scalar(random_state, "random_state", Integral, min_val=0)
-    table = trial.phenotypes
-    traits, covariates = _listed(traits), _listed(covariates)
-    _check_columns(table, traits, covariates, _listed(exposure or ()))
-    require_names(_listed(multi_trait), list(models), "model")
-    responses = pd.DataFrame({trait: _response(table, trait) for trait in traits})
-    study = Study(
-        table[["line", "env", *covariates]],
-        None if exposure is None else check_exposure(table[exposure], len(table)),
-        per_environment,
-        importance,
-        confidence,
-        random_state,
-    )
+    records, responses, exposures = read_columns(trial.phenotypes, traits, covariates, exposure)
+    traits = listed(traits)
+    require_names(listed(multi_trait), list(models), "model")
+    study = Study(records, exposures, per_environment, importance, confidence, random_state)
     folds = _make_folds(cv, study)
     named = {**models, **{name: make() for name, make in BASELINES.items() if name not in models}}
     prepared = {
@@ -155,7 +147,7 @@ def evaluate(
     tasks = [
         Task(name, together, fold)
         for name in prepared
-        for together in ([tuple(traits)] if name in _listed(multi_trait) else zip(traits))
+        for together in ([tuple(traits)] if name in listed(multi_trait) else zip(traits))
         for fold in range(len(folds))
     ]
     arguments = {
@@ -170,31 +162,6 @@ def evaluate(
     results = run_tasks(arguments, cache, n_jobs, progress)
     tested = np.concatenate([test for _, test in folds])
     return _assemble(results, study, responses, repeats=len(tested) / len(np.unique(tested)))
-
-
-def _listed(names: str | Collection[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
-
-
-def _check_columns(
-    table: pd.DataFrame, traits: list[str], covariates: list[str], exposure: list[str]
-) -> None:
-    if not traits:
-        raise ValueError("Name at least one trait.")
-    columns = list(table.columns.drop(["line", "env"]))
-    require_names([*traits, *covariates, *exposure], columns, "trait or covariate")
-    both = [trait for trait in traits if trait in (*covariates, *exposure)]
-    if both:
-        raise ValueError(f"{name_some(both)} cannot be both a trait and a predictor of it.")
-
-
-def _response(table: pd.DataFrame, trait: str) -> Floats:
-    refuse_text(table[[trait]], "A trait")
-    values = pd.to_numeric(table[trait]).to_numpy(float, na_value=np.nan)
-    refuse(np.isinf(values), values, trait, "A trait cannot be infinity")
-    if np.isnan(values).all():
-        raise ValueError(f"The trait {trait!r} is missing in every record.")
-    return values
 
 
 def _make_folds(cv: Any, study: Study) -> list[tuple[Ints, Ints]]:

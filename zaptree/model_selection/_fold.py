@@ -1,21 +1,19 @@
 """One model on one fold: the unit of work that is sent to a worker, and cached."""
 
 from dataclasses import dataclass
-from inspect import signature
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
-from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from zaptree._typing import Floats, Ints, MatrixLike
 from zaptree.distributions import CountDistribution
-from zaptree.metrics import log_score, randomized_pit
+from zaptree.metrics import randomized_pit
 from zaptree.metrics._frequencies import bin_ends, count_frequencies
+from zaptree.metrics._probabilistic import log_losses
+from zaptree.model_selection._steps import Training, call, fit_steps, last_step
 
 Tables = dict[str, pd.DataFrame]
 
@@ -29,17 +27,6 @@ class Study:
     per_environment: bool
     importance: bool
     confidence: float
-    random_state: int
-
-
-@dataclass(frozen=True)
-class Training:
-    """The training side of a fold. A model's fit sees nothing else."""
-
-    records: pd.DataFrame
-    y: Floats
-    exposure: Floats | None
-    groups: Ints | None
     random_state: int
 
 
@@ -60,7 +47,7 @@ def run_fold(model: Any, study: Study, y: Floats, train: Ints, test: Ints) -> Ta
                 where = f" in the environment {name!r}" if study.per_environment else ""
                 raise ValueError(f"The fold leaves no record to train on{where}.")
             training = _training(study, y, fitting, testing)
-            steps, X = _fit(clone(model), training.records, training)
+            steps, X = fit_steps(clone(model), training.records, training)
             table, laws = _predict(steps, study, y, testing)
             predictions.append(table)
             if laws is not None:
@@ -72,18 +59,6 @@ def run_fold(model: Any, study: Study, y: Floats, train: Ints, test: Ints) -> Ta
         "frequencies": _stack(frequencies),
         "importances": _stack(importances),
     }
-
-
-def split_records(cv: Any, records: pd.DataFrame) -> list[tuple[Ints, Ints]]:
-    """Run any splitter on records. One that takes groups gets the lines."""
-    if takes_groups(cv):
-        return list(cv.split(records, groups=records["line"].to_numpy()))
-    return list(cv.split(records))
-
-
-def takes_groups(cv: Any) -> bool:
-    has_routing = hasattr(cv, "get_metadata_routing")
-    return has_routing and bool(cv.get_metadata_routing().consumes("split", ["groups"]))
 
 
 def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
@@ -107,57 +82,12 @@ def _training(study: Study, y: Floats, train: Ints, test: Ints) -> Training:
     )
 
 
-def _accepted(method: Any, **values: Any) -> dict[str, Any]:
-    names = signature(method).parameters
-    return {name: value for name, value in values.items() if name in names and value is not None}
-
-
-def _fit(model: Any, X: MatrixLike, training: Training) -> tuple[list, MatrixLike]:
-    """Return the fitted steps, and the last one's input.
-
-    Pipelines and searches are taken apart, as they would keep groups, exposure and distributions
-    from the model inside.
-    """
-    if isinstance(model, Pipeline):
-        *head, last = (step for _, step in model.steps if step not in (None, "passthrough"))
-        for step in head:
-            X = step.fit_transform(X, training.y)
-        steps, X = _fit(last, X, training)
-        return [*head, *steps], X
-    if isinstance(model, GridSearchCV | RandomizedSearchCV):
-        model.set_params(
-            cv=_inner_folds(model.cv, training), refit=False if model.refit is True else model.refit
-        )
-        best = clone(model.fit(X, training.y).best_params_, safe=False)
-        return _fit(clone(model.estimator).set_params(**best), X, training)
-    if takes_groups(model.get_params(deep=False).get("cv")):
-        model.set_params(cv=split_records(model.cv, training.records))
-    model.fit(
-        X, training.y, **_accepted(model.fit, groups=training.groups, exposure=training.exposure)
-    )
-    return [model], X
-
-
-def _inner_folds(cv: Any, training: Training) -> Any:
-    if cv is not None and not isinstance(cv, Integral):
-        return split_records(cv, training.records) if hasattr(cv, "split") else cv
-    # scikit-learn's default would cut the sorted records into environments.
-    splitter = GroupKFold(cv or 5, shuffle=True, random_state=training.random_state)
-    groups = np.arange(len(training.y)) if training.groups is None else training.groups
-    return list(splitter.split(training.records, groups=groups))
-
-
 def _predict(
     steps: list, study: Study, y: Floats, test: Ints
 ) -> tuple[pd.DataFrame, CountDistribution | None]:
-    *head, model = steps
-    X, observed = study.records.iloc[test], y[test].ravel()
-    for step in head:
-        X = step.transform(X)
-    extra = _accepted(
-        model.predict, exposure=None if study.exposure is None else study.exposure[test]
-    )
-    predicted = np.asarray(model.predict(X, **extra), dtype=float).ravel()
+    model, X = last_step(steps, study.records.iloc[test])
+    observed, exposure = y[test].ravel(), None if study.exposure is None else study.exposure[test]
+    predicted = np.asarray(call(model.predict, X, exposure=exposure), dtype=float).ravel()
     if predicted.shape != observed.shape or not np.isfinite(predicted).all():
         raise ValueError("The model must predict one finite number for each record and trait.")
     record, output = np.divmod(np.arange(observed.size), y.shape[1])
@@ -165,10 +95,10 @@ def _predict(
     present = ~np.isnan(observed)
     if not hasattr(model, "predict_distribution"):
         return table[present], None
-    laws = model.predict_distribution(X, **extra)
+    laws = call(model.predict_distribution, X, exposure=exposure)
     laws = laws[(record, output)[: len(laws.shape)]][present]
     lower, upper = laws.interval(study.confidence)
-    scores = log_score(observed[None, present], laws[None], multioutput="raw_values")
+    scores = log_losses(observed[present], laws)
     # Each fold needs draws of its own, or their noise would add up in a histogram.
     pit = randomized_pit(observed[present], laws, random_state=study.random_state + int(test[0]))
     checks = {"p_zero": laws.pmf(0), "lower": lower, "upper": upper, "log_score": scores}

@@ -3,12 +3,12 @@
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
 from zaptree.genomics import GenomicDesign, Trial
 from zaptree.genomics._mixins import RecordsMixin
 from zaptree.genomics._panel import read_sources
+from zaptree.model_selection._steps import is_search
 
 
 def prepare_model(model: Any, design: GenomicDesign | None, trial: Trial, seed: int) -> Any:
@@ -40,7 +40,7 @@ def _seed(model: Any, seed: int) -> None:
     """Seed the outermost random parts. Each of them seeds its own parts, except for a search."""
     params = {"": model} | {f"{name}__": part for name, part in model.get_params().items()}
     random = [prefix for prefix in params if f"{prefix}random_state__" in params]
-    parents = [prefix for prefix in random if not isinstance(params[prefix], RandomizedSearchCV)]
+    parents = [prefix for prefix in random if not is_search(params[prefix])]
     for prefix in random:
         has_parent = any(prefix != parent and prefix.startswith(parent) for parent in parents)
         if not has_parent and params[prefix].random_state is None:

@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from zaptree._names import name_some, require_names
 from zaptree._typing import Floats
 from zaptree._validation import check_option
 from zaptree.distributions import CountDistribution
 from zaptree.genomics._panel import closest_relative
 from zaptree.genomics._predictors import labels_of
-from zaptree.genomics._report import name_some, require_names
 from zaptree.model_selection._refit import TraitModel
 
 SIGNS = {"low": -1, "high": 1}

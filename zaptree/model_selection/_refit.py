@@ -12,14 +12,14 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from zaptree._typing import Floats
-from zaptree._validation import check_exposure
 from zaptree.distributions import CountDistribution, MeanShape, fit_mean_shape, mean_distribution
 from zaptree.genomics import BlendRegressor, GenomicDesign, Trial
 from zaptree.genomics._panel import KinshipPanel, MarkerPanel, read_sources
-from zaptree.model_selection._evaluate import _check_columns, _listed, _response, evaluate
-from zaptree.model_selection._fold import Training, _accepted, _fit
+from zaptree.model_selection._columns import listed, read_columns
+from zaptree.model_selection._evaluate import evaluate
 from zaptree.model_selection._models import prepare_model
 from zaptree.model_selection._splitters import CV1
+from zaptree.model_selection._steps import Training, call, fit_steps, last_step
 
 # A law with a mean of zero leaves no doubt, so its mean is at least this share of the trait's.
 LEAST_MEAN = 0.02
@@ -87,13 +87,9 @@ class TraitModel:
         return np.maximum(mean, LEAST_MEAN * self.environment_means.mean())
 
     def _call(self, name: str, records: pd.DataFrame) -> Any:
-        *head, model = self.steps
-        X = records.reindex(columns=["line", "env", *self.covariates])
-        for step in head:
-            X = step.transform(X)
-        method = getattr(model, name)
+        model, X = last_step(self.steps, records.reindex(columns=["line", "env", *self.covariates]))
         exposure = None if self.exposure is None else np.full(len(records), self.exposure)
-        result = method(X, **_accepted(method, exposure=exposure))
+        result = call(getattr(model, name), X, exposure=exposure)
         return result if self.output is None else result[:, self.output]
 
 
@@ -120,16 +116,15 @@ def fit_traits(
     -------
     dict from each trait to its TraitModel
     """
-    table, traits, covariates = trial.phenotypes, _listed(traits), _listed(covariates)
-    _check_columns(table, traits, covariates, _listed(exposure or ()))
-    exposures = None if exposure is None else check_exposure(table[exposure], len(table))
+    table, responses, exposures = read_columns(trial.phenotypes, traits, covariates, exposure)
+    traits = listed(traits)
     prepared = prepare_model(model, design, trial, random_state)
     threaded = _with_everywhere(prepared, n_jobs=n_jobs)
     fitted = {}
     for together in [traits] if multi_trait else [[trait] for trait in traits]:
-        y = np.column_stack([_response(table, trait) for trait in together])
+        y = responses[together].to_numpy()
         rows = np.isfinite(y).any(axis=1)
-        records = table.loc[rows, ["line", "env", *covariates]].reset_index(drop=True)
+        records = table[rows].reset_index(drop=True)
         cells = records.groupby(["line", "env"]).ngroup().to_numpy(np.intp)
         training = Training(
             records,
@@ -139,7 +134,7 @@ def fit_traits(
             random_state,
         )
         with threadpool_limits(None if n_jobs == -1 else effective_n_jobs(n_jobs), "blas"):
-            steps, _ = _fit(clone(threaded), records, training)
+            steps, _ = fit_steps(clone(threaded), records, training)
         for output, trait in enumerate(together):
             column = output if len(together) > 1 else None
             fitted[trait] = _summarise(steps, column, training, y[rows, output])
@@ -160,7 +155,7 @@ def fit_traits(
                 random_state=random_state,
             ).predictions.query("model == 'model'")
 
-    counts = {trait: fitted[trait] for trait in traits if not (table[trait] < 0).any()}
+    counts = {trait: fitted[trait] for trait in traits if not (responses[trait] < 0).any()}
     if counts and not isinstance(steps[-1], BlendRegressor):
         new_lines = held_out(CV1(random_state=random_state))
         new_cells = None if hasattr(steps[-1], "predict_distribution") else held_out(None)

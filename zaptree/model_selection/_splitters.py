@@ -165,3 +165,14 @@ class CV0(_BreedingSplitter):
                 "Leaving out each environment in turn gives the same folds in every repeat. "
                 "Set n_splits to deal the environments at random, or leave n_repeats at 1."
             )
+
+
+def split_records(cv: Any, records: pd.DataFrame) -> list[tuple[Ints, Ints]]:
+    """Run any splitter on records. The environments are its strata, and the lines its groups."""
+    groups = {"groups": records["line"].to_numpy()} if takes_groups(cv) else {}
+    return list(cv.split(records, pd.factorize(records["env"], sort=True)[0], **groups))
+
+
+def takes_groups(cv: Any) -> bool:
+    has_routing = hasattr(cv, "get_metadata_routing")
+    return has_routing and bool(cv.get_metadata_routing().consumes("split", ["groups"]))

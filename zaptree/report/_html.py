@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from zaptree.genomics import Trial
+from zaptree.genomics import Trial, describe_traits
 from zaptree.model_selection import BASELINES, Evaluation
 from zaptree.plots._genome import placed_markers
 from zaptree.report import _figures
@@ -91,7 +91,7 @@ def _trait(
         "name": name,
         "answer": verdict(standings),
         "beats_chance": standings.beats_chance,
-        "data": _describe(pd.to_numeric(trial.phenotypes[name]).dropna(), len(trial.phenotypes)),
+        "data": describe_traits(trial.phenotypes[[name]].astype(float)).loc[name].to_dict(),
         "models": standings.table.join(pooled).reset_index().to_dict("records"),
         "misses_level": pooled["mse"][standings.best] > pooled["mse"][list(BASELINES)].min(),
         "by_environment": _figures.environment_pictures(metrics, standings),
@@ -114,19 +114,6 @@ def _calibration(
         "model": model,
         "pictures": _figures.calibration_pictures(predictions, frequencies),
         "coverage": coverage.get(model),
-    }
-
-
-def _describe(values: pd.Series, n_records: int) -> dict[str, float]:
-    counts = values.to_numpy(float)
-    mean = counts.mean()
-    return {
-        "records": len(counts),
-        "missing": n_records - len(counts),
-        "zeros": np.mean(counts == 0),
-        "mean": mean,
-        "largest": counts.max(),
-        "dispersion": counts.var(ddof=1) / mean if mean > 0 else np.nan,
     }
 
 

@@ -41,6 +41,11 @@ class Standings:
     def beats_baselines(self) -> bool:
         return bool(self.table.loc[list(BASELINES), "beaten"].all())
 
+    @property
+    def summary(self) -> str:
+        """The advice, in one sentence."""
+        return _summary(self)
+
 
 def recommend(evaluation: Evaluation) -> pd.DataFrame:
     """Choose a model for each trait: the one that ranks lines best within environments.
@@ -65,7 +70,11 @@ def recommend(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def rank_models(evaluation: Evaluation) -> list[Standings]:
-    """Return the standings of each trait."""
+    """Return the standings behind `recommend`, one for each trait.
+
+    Each has the `trait`, the deciding `metric`, a one-sentence `summary`, and a `table` of the
+    models, best first, with their `value` and `standard_error`.
+    """
     if not set(BASELINES) <= set(evaluation.predictions["model"].unique()):
         raise ValueError(f"The evaluation must keep its baselines, {' and '.join(BASELINES)}.")
     tested = evaluation.predictions.groupby(["trait", "model"])["record"]
@@ -90,7 +99,7 @@ def verdict(standings: Standings) -> dict[str, Any]:
         "p_value": second["p_value"],
         "beyond_noise": bool(second["beaten"]),
         "beats_baselines": standings.beats_baselines,
-        "summary": _summary(standings),
+        "summary": standings.summary,
     }
 
 

@@ -1,0 +1,35 @@
+"""Names in messages: quoting a few of many, and finding the one that was meant."""
+
+from collections.abc import Collection, Iterable
+from difflib import SequenceMatcher
+from typing import Any
+
+
+def name_some(names: Iterable[Any], limit: int = 5) -> str:
+    """Quote the first few names and count the rest."""
+    return join_some([repr(str(name)[:60]) for name in names], limit)
+
+
+def name_nearest(name: Any, known: Iterable[Any], limit: int = 5) -> str:
+    """Quote the known names that are most like this one, whatever their letter case."""
+
+    def likeness(other: Any) -> float:
+        return SequenceMatcher(
+            None, str(name).casefold()[:200], str(other).casefold()[:200]
+        ).ratio()
+
+    return name_some(sorted(known, key=likeness, reverse=True)[:limit], limit)
+
+
+def require_names(names: Iterable[Any], known: Collection[Any], kind: str) -> None:
+    """Refuse the first unknown name, and offer the nearest known ones."""
+    for name in names:
+        if name not in known:
+            raise ValueError(
+                f"There is no {kind} {name!r}. The nearest: {name_nearest(name, known)}."
+            )
+
+
+def join_some(items: list[str], limit: int) -> str:
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more

@@ -1,0 +1,30 @@
+"""A first look at a trial's traits."""
+
+import pandas as pd
+
+from zaptree.genomics._headings import is_design
+
+STATISTICS = ["records", "missing", "zeros", "mean", "least", "largest", "dispersion"]
+
+
+def describe_traits(phenotypes: pd.DataFrame) -> pd.DataFrame:
+    """Summarise each column that holds numbers. Those named like a design's factors come last.
+
+    Returns
+    -------
+    DataFrame with a row for each column
+        The number of `records` with a value and of those `missing` one; the share of `zeros`;
+        `mean`, `least` and `largest`; and `dispersion`, which is variance / mean for a column
+        without negative values, and 1 for Poisson counts.
+    """
+    rows = {}
+    for name, column in phenotypes.select_dtypes("number").items():
+        values = column.dropna().astype(float)
+        if len(values):
+            mean, least = values.mean(), values.min()
+            dispersion = values.var() / mean if least >= 0 and mean > 0 else float("nan")
+            sizes = len(values), len(column) - len(values)
+            rows[name] = *sizes, (values == 0).mean(), mean, least, values.max(), dispersion
+    # A column such as REP is probably no trait, but MAT or ROWS may be.
+    names = sorted(rows, key=lambda name: is_design(str(name)))
+    return pd.DataFrame([rows[name] for name in names], names, STATISTICS)

@@ -1,0 +1,141 @@
+"""Fitting any regressor on records, as a list of steps.
+
+Pipelines and searches are taken apart, as they would keep groups, exposure and distributions from
+the model inside.
+"""
+
+from dataclasses import dataclass, replace
+from inspect import signature
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree.distributions import CountDistribution
+from zaptree.model_selection._splitters import split_records, takes_groups
+
+
+@dataclass(frozen=True)
+class Training:
+    """The training side of a fold. A model's fit sees nothing else."""
+
+    records: pd.DataFrame
+    y: Floats
+    exposure: Floats | None
+    groups: Ints | None
+    random_state: int
+
+    def take(self, rows: Ints) -> "Training":
+        return replace(
+            self,
+            records=self.records.iloc[rows].reset_index(drop=True),
+            y=self.y[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+
+def fit_steps(model: Any, X: MatrixLike, training: Training) -> tuple[list, MatrixLike]:
+    """Return the fitted transformers followed by the regressor, and the regressor's input."""
+    if isinstance(model, Pipeline):
+        *head, last = (step for _, step in model.steps if step not in (None, "passthrough"))
+        for step in head:
+            X = step.fit_transform(X, training.y)
+        steps, X = fit_steps(last, X, training)
+        return [*head, *steps], X
+    if is_search(model):
+        return fit_steps(_best_of(model, X, training), X, training)
+    if takes_groups(model.get_params(deep=False).get("cv")):
+        model.set_params(cv=split_records(model.cv, training.records))
+    call(model.fit, X, training.y, groups=training.groups, exposure=training.exposure)
+    return [model], X
+
+
+def last_step(steps: list, X: MatrixLike) -> tuple[Any, MatrixLike]:
+    """Return the regressor, and X as it receives it."""
+    for step in steps[:-1]:
+        X = step.transform(X)
+    return steps[-1], X
+
+
+def call(method: Any, *arguments: Any, **optional: Any) -> Any:
+    """Call a method with those of the optional values that it takes, and that are not None."""
+    given = {name: value for name, value in optional.items() if value is not None}
+    return method(*arguments, **{name: given[name] for name in given if _takes(method, name)})
+
+
+def is_search(model: Any) -> bool:
+    """Recognise the grid, randomised and halving searches, whose common base is private."""
+    return hasattr(model, "param_grid") or hasattr(model, "param_distributions")
+
+
+def _takes(method: Any, name: str) -> bool:
+    return name in signature(method).parameters
+
+
+def _best_of(search: Any, X: MatrixLike, training: Training) -> Any:
+    """Run a search, and return its best model, not yet fitted."""
+    model, refit = search.estimator, False if search.refit is True else search.refit
+    search.set_params(cv=_inner_folds(search.cv, training), refit=refit)
+    if training.exposure is not None:
+        search.estimator, X = _OnPositions(model, X, training), np.arange(len(training.y))
+    return clone(model).set_params(**clone(search.fit(X, training.y).best_params_, safe=False))
+
+
+def _inner_folds(cv: Any, training: Training) -> Any:
+    if cv is not None and not isinstance(cv, Integral):
+        return split_records(cv, training.records) if hasattr(cv, "split") else cv
+    # scikit-learn's default would cut the sorted records into environments.
+    splitter = GroupKFold(cv or 5, shuffle=True, random_state=training.random_state)
+    groups = np.arange(len(training.y)) if training.groups is None else training.groups
+    return list(splitter.split(training.records, groups=groups))
+
+
+class _OnPositions(RegressorMixin, BaseEstimator):
+    """Stands in for a model in a search, with the positions of training records as its X.
+
+    scikit-learn's scorers pass `predict` no exposure. From a position, this finds it.
+    """
+
+    def __init__(self, model: Any, X: MatrixLike, training: Training) -> None:
+        self.model, self.X, self.training = model, X, training
+
+    def __sklearn_clone__(self) -> "_OnPositions":
+        return _OnPositions(clone(self.model), self.X, self.training)
+
+    def __repr__(self) -> str:
+        return repr(self.model)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return self.model.get_params(deep)
+
+    def set_params(self, **params: Any) -> Self:
+        self.model.set_params(**params)
+        return self
+
+    def fit(self, rows: Ints, y: Floats) -> Self:
+        X = _safe_indexing(self.X, rows)
+        self.steps_ = fit_steps(self.model, X, self.training.take(rows))[0]
+        return self
+
+    def predict(self, rows: Ints) -> Floats:
+        return self._call("predict", rows)
+
+    def predict_distribution(self, rows: Ints) -> CountDistribution:
+        return self._call("predict_distribution", rows)
+
+    def score(self, rows: Ints, y: Floats) -> float:
+        model = self.steps_[-1]
+        if _takes(model.predict, "exposure") and not _takes(model.score, "exposure"):
+            return super().score(rows, y)
+        return self._call("score", rows, y)
+
+    def _call(self, name: str, rows: Ints, *arguments: Any) -> Any:
+        model, X = last_step(self.steps_, _safe_indexing(self.X, rows))
+        return call(getattr(model, name), X, *arguments, exposure=self.training.take(rows).exposure)
