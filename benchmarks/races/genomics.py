@@ -152,4 +152,4 @@ def report(name: str) -> Race:
         {"forest": hurdle(n_estimators=20)},
     )
     result = evaluate(models, trial, traits, importance=True, progress=False)
-    return Race(partial(render_report, result, trial, settings={}), {})
+    return Race(partial(render_report, result, trial, settings={"cv": "cv2"}), {})
