@@ -10,9 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import BaggingRegressor, RandomForestRegressor
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.feature_selection import RFECV
+from sklearn.linear_model import LassoCV, Ridge, RidgeCV
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -24,16 +25,17 @@ from sklearn.model_selection import (
     StratifiedKFold,
     cross_val_predict,
 )
+from sklearn.model_selection._split import _BaseKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from zaptree.datasets import make_trial
 from zaptree.distributions import MeanShape, mean_distribution
-from zaptree.ensemble import HurdleForestRegressor
+from zaptree.ensemble import HurdleForestRegressor, HurdleForestRegressorCV
 from zaptree.genomics import BlendRegressor, GBLUPRegressor, GenomicDesign, Trial
 from zaptree.linear import PoissonRidge
 from zaptree.metrics import neg_log_score_scorer
-from zaptree.model_selection import CV0, CV1, CV2, _runner, evaluate
+from zaptree.model_selection import CV0, CV1, CV2, _runner, _steps, evaluate, fit_traits
 
 DATA = make_trial(30, 40, 3, 2, n_replicates=2, random_state=0)
 TRIAL = Trial(DATA.phenotypes.assign(days=1.0 + np.arange(180) % 3), DATA.markers)
@@ -211,6 +213,48 @@ def test_a_search_is_tuned_with_the_exposure(search, scoring):
     models = {"tuned": tuned, "strong": make_pipeline(StandardScaler(), ridge)}
     result = run(models, trial=trial, covariates="size", exposure="days")
     assert_allclose(*(predicted(result, name)["predicted"] for name in models))
+
+
+ONE_SETTING = {"max_features": [0.5]}
+SELF_TUNING = {
+    "forest": HurdleForestRegressorCV(
+        HurdleForestRegressor(3), classifier_grid=ONE_SETTING, regressor_grid=ONE_SETTING, cv=3
+    ),
+    "ridge": RidgeCV([1.0], cv=3),
+    "five folds by default": LassoCV(alphas=[1.0]),
+    "transformer": make_pipeline(RFECV(Ridge(), step=100, cv=3), Ridge()),
+    "part": BaggingRegressor(LassoCV(alphas=[1.0], cv=3), 1, bootstrap=False),
+    "searched": GridSearchCV(LassoCV(alphas=[1.0], cv=3), {"tol": [0.1]}, cv=2),
+}
+
+
+@pytest.mark.parametrize("name", SELF_TUNING)
+@pytest.mark.parametrize("entry", [evaluate, fit_traits])
+def test_inner_folds_never_cut_the_sorted_records_in_order(name, entry, monkeypatch):
+    held_out, split = [], _BaseKFold.split
+
+    def spy(self, *arguments, **options):
+        for train, test in split(self, *arguments, **options):
+            held_out.append(test)
+            yield train, test
+
+    monkeypatch.setattr(_BaseKFold, "split", spy)
+    # No replicates, so no groups; negative values spare fit_traits its own cross-validation.
+    records = DATA.phenotypes.drop_duplicates(["line", "env"])
+    trial = Trial(records.assign(trait_1=records["trait_1"] - (name != "forest")), DATA.markers)
+    if entry is evaluate:
+        run({name: SELF_TUNING[name]}, trial=trial)
+    else:
+        fit_traits(SELF_TUNING[name], trial, "trait_1", progress=False)
+    assert len(held_out) >= 3
+    assert all(np.ptp(test) > 1.2 * len(test) for test in held_out)
+
+
+def test_tuning_without_folds_stays_so():
+    training = _steps.Training(RECORDS, TRIAL.phenotypes["trait_1"].to_numpy(), None, None, 0)
+    out_of_bag = clone(SELF_TUNING["forest"]).set_params(cv=None)
+    for model in (out_of_bag, RidgeCV()):
+        assert _steps.fit_steps(model, TRIAL.phenotypes[["days"]], training)[0][-1].cv is None
 
 
 def test_a_search_over_a_genomic_model_scores_as_a_loop_by_hand():

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.model_selection import GroupKFold
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
@@ -46,13 +46,13 @@ def fit_steps(model: Any, X: MatrixLike, training: Training) -> tuple[list, Matr
     if isinstance(model, Pipeline):
         *head, last = (step for _, step in model.steps if step not in (None, "passthrough"))
         for step in head:
+            _set_folds(step, training)
             X = step.fit_transform(X, training.y)
         steps, X = fit_steps(last, X, training)
         return [*head, *steps], X
     if is_search(model):
         return fit_steps(_best_of(model, X, training), X, training)
-    if takes_groups(model.get_params(deep=False).get("cv")):
-        model.set_params(cv=split_records(model.cv, training.records))
+    _set_folds(model, training)
     call(model.fit, X, training.y, groups=training.groups, exposure=training.exposure)
     return [model], X
 
@@ -83,16 +83,47 @@ def _best_of(search: Any, X: MatrixLike, training: Training) -> Any:
     """Run a search, and return its best model, not yet fitted."""
     model, refit = search.estimator, False if search.refit is True else search.refit
     search.set_params(cv=_inner_folds(search.cv, training), refit=refit)
-    if training.exposure is not None:
+    if training.exposure is None:
+        _shuffle_within(search.set_params(estimator=clone(model)), training.random_state)
+    else:
         search.estimator, X = _OnPositions(model, X, training), np.arange(len(training.y))
     return clone(model).set_params(**clone(search.fit(X, training.y).best_params_, safe=False))
+
+
+def _set_folds(model: Any, training: Training) -> None:
+    """Give a model that cross-validates by itself the folds that a search would get."""
+    if _cuts_in_order(model) or takes_groups(model.get_params(deep=False).get("cv")):
+        model.set_params(cv=_inner_folds(model.cv, training))
+    _shuffle_within(model, training.random_state)
+
+
+def _shuffle_within(model: Any, seed: int) -> None:
+    """A model's parts may see any subset of the records, so they get splitters, not positions."""
+    for part in filter(_cuts_in_order, model.get_params().values()):
+        splitter = StratifiedKFold if is_classifier(part) else KFold
+        part.set_params(cv=splitter(_n_folds(part.cv), shuffle=True, random_state=seed))
+
+
+def _cuts_in_order(model: Any) -> bool:
+    """Tell whether a model would make its own folds, of consecutive records."""
+    if not isinstance(model, BaseEstimator) or "cv" not in model.get_params(deep=False):
+        return False
+    package = type(model).__module__
+    if model.cv is None:  # five folds, but for the out-of-bag forest and the leave-one-out ridge
+        return package.startswith("sklearn.") and not hasattr(model, "gcv_mode")
+    shuffles = package.startswith("zaptree.linear.") or hasattr(model, "shuffle")
+    return isinstance(model.cv, Integral) and not shuffles
+
+
+def _n_folds(cv: Any) -> int:
+    return 5 if cv is None else cv
 
 
 def _inner_folds(cv: Any, training: Training) -> Any:
     if cv is not None and not isinstance(cv, Integral):
         return split_records(cv, training.records) if hasattr(cv, "split") else cv
     # scikit-learn's default would cut the sorted records into environments.
-    splitter = GroupKFold(cv or 5, shuffle=True, random_state=training.random_state)
+    splitter = GroupKFold(_n_folds(cv), shuffle=True, random_state=training.random_state)
     groups = np.arange(len(training.y)) if training.groups is None else training.groups
     return list(splitter.split(training.records, groups=groups))
 
