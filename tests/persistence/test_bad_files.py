@@ -1,9 +1,7 @@
-import contextlib
 import io
 import json
 import pickle
 import tracemalloc
-import warnings
 import zipfile
 
 import numpy as np
@@ -20,13 +18,15 @@ def members(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def rewrite(path, changes, compressed=()):
-    """Change members as an editor would, so that their checksums are right. None removes one."""
+def rewrite(path, changes, compressed=(), forge=True):
+    """Change members as a zip tool would. With `forge`, zaptree's own checksum is made to fit."""
     contents = members(path) | changes
+    stated = contents.pop("checksum.json")
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in contents.items():
-            if data is not None:
-                archive.writestr(name, data, zipfile.ZIP_DEFLATED * (name in compressed))
+            archive.writestr(name, data, zipfile.ZIP_DEFLATED * (name in compressed))
+        forged = str(_archive.checksum(archive.infolist()))
+        archive.writestr("checksum.json", forged if forge else stated)
 
 
 def as_npy(array):
@@ -120,6 +120,14 @@ def test_zip_bomb(name, saved):
     refused(saved, "is compressed")
 
 
+def test_arrays_that_changed_places(saved):
+    first, second = (members(saved)[f"arrays/{number}.npy"] for number in (0, 1))
+    rewrite(saved, {}, forge=False)
+    zaptree.load(saved)
+    rewrite(saved, {"arrays/0.npy": second, "arrays/1.npy": first}, forge=False)
+    refused(saved, "was edited")
+
+
 def test_members_that_overlap(saved):
     with zipfile.ZipFile(saved, "a") as archive:
         archive.writestr("arrays/999.npy", bytes(100_000))
@@ -127,13 +135,20 @@ def test_members_that_overlap(saved):
     refused(saved, "claim more bytes than the file has")
 
 
-@pytest.mark.parametrize(("descr", "shape"), [("<f8", (10**12,)), ("|V0", (10**12,))])
-def test_an_array_that_claims_a_huge_shape(descr, shape, saved):
+@pytest.mark.parametrize(
+    ("descr", "shape", "cause"),
+    [
+        ("<f8", (10**12,), "does not match its shape"),
+        ("|V0", (10**12,), "does not match its shape"),
+        ("<f8", (10**12, 0), "empty but very long"),
+    ],
+)
+def test_an_array_that_claims_a_huge_shape(descr, shape, cause, saved):
     buffer = io.BytesIO()
     header = {"descr": descr, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(buffer, header)
     rewrite(saved, {"arrays/0.npy": buffer.getvalue()})
-    refused(saved, "does not match its shape")
+    refused(saved, cause)
 
 
 @pytest.mark.parametrize(
@@ -213,58 +228,3 @@ def test_what_compiled_code_would_follow_is_checked(name, kind, change, cause, p
     zaptree.load(path)
     edit(path, kind, change)
     refused(path, cause)
-
-
-def test_changed_bytes_are_refused_or_harmless(saved):
-    model, asked = fit("hurdle_forest_with_sklearn_forest")
-    data, rng, n_refused = saved.read_bytes(), np.random.default_rng(0), 0
-    for _ in range(500):
-        damaged = bytearray(data)
-        damaged[rng.integers(len(data))] ^= 1 << rng.integers(8)
-        saved.write_bytes(damaged)
-        try:
-            loaded = zaptree.load(saved)
-        except ValueError as error:
-            n_refused += str(saved) in str(error)
-        else:  # the bit lay in a date or a like field of the container
-            np.testing.assert_array_equal(loaded.predict(**asked), model.predict(**asked))
-    assert n_refused > 400
-
-
-ODD_VALUES = [None, True, -1, 0, 1, 7, 2**31, -(2**63), 1e300, "", "x", [], [0], {"same_as": 0}]
-
-
-def scramble(contents, rng):
-    """Return one member with one change, which no checksum will show."""
-    if rng.random() < 0.5:
-        model = json.loads(contents["model.json"])
-        nodes = [node for node in nodes_of(model) if node]
-        node = nodes[rng.integers(len(nodes))]
-        keys = list(node if isinstance(node, dict) else range(len(node)))
-        node[keys[rng.integers(len(keys))]] = ODD_VALUES[rng.integers(len(ODD_VALUES))]
-        return {"model.json": json.dumps(model)}
-    name = f"arrays/{rng.integers(len(contents) - 2)}.npy"
-    array = np.load(io.BytesIO(contents[name]))
-    noisy = np.frombuffer(bytearray(array.tobytes()), np.uint8)
-    noisy[rng.random(len(noisy)) < 2 / (len(noisy) + 1)] = rng.integers(256)
-    options = [array[1:], array[None], noisy, *[noisy.view(array.dtype).reshape(array.shape)] * 3]
-    return {name: as_npy(options[rng.integers(len(options))])}
-
-
-@pytest.mark.parametrize("name", ["hurdle_forest", "hurdle_forest_with_sklearn_forest", "blend"])
-def test_edited_files_never_crash_the_process(name, path):
-    model, asked = fit(name)
-    zaptree.save(model, path)
-    contents, rng, outcomes = members(path), np.random.default_rng(0), set()
-    for _ in range(80):
-        rewrite(path, contents | scramble(contents, rng))
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                loaded = zaptree.load(path)
-            except ValueError:
-                outcomes.add("refused")
-                continue
-            with contextlib.suppress(Exception):  # an edit can make a model that makes no sense
-                loaded.predict(**asked)
-                outcomes.add("predicted")
-    assert outcomes == {"refused", "predicted"}

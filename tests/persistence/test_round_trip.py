@@ -293,8 +293,9 @@ def test_the_file_is_json_and_plain_arrays(path):
     zaptree.save(fit("blend")[0], path)
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
-        assert [type(json.loads(archive.read(name))) for name in names[:2]] == [dict, dict]
-        arrays = [np.load(io.BytesIO(archive.read(n)), allow_pickle=False) for n in names[2:]]
+        documents = [json.loads(archive.read(name)) for name in (*names[:2], names[-1])]
+        assert list(map(type, documents)) == [dict, dict, int]
+        arrays = [np.load(io.BytesIO(archive.read(n)), allow_pickle=False) for n in names[2:-1]]
     assert arrays
     assert not any(array.dtype.hasobject for array in arrays)
 

@@ -1,4 +1,4 @@
-"""The container: a zip archive of two JSON documents and NumPy arrays.
+"""The container: a zip archive of two JSON documents, NumPy arrays and a checksum.
 
 Nothing is compressed and no member is read twice, so a file yields no more bytes than it has.
 """
@@ -8,7 +8,8 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -18,7 +19,7 @@ from numpy.lib import format as npy
 from zaptree._atomic import atomic_write
 from zaptree.persistence._migrations import current_version
 
-HEADER, MODEL = "zaptree.json", "model.json"
+HEADER, MODEL, CHECKSUM = "zaptree.json", "model.json", "checksum.json"
 HEADER_TYPES = {
     "format_version": int,
     "zaptree_version": str,
@@ -68,7 +69,14 @@ def write_archive(
                 entry = zipfile.ZipInfo(_array_name(number))
                 with archive.open(entry, "w", force_zip64=array.nbytes > ZIP64_BYTES) as member:
                     _write_array(member, array)
+            archive.writestr(zipfile.ZipInfo(CHECKSUM), str(checksum(archive.infolist())))
         check_limit(temporary.stat().st_size, MAX_FILE_BYTES, "bytes")
+
+
+def checksum(entries: Iterable[zipfile.ZipInfo]) -> int:
+    """Bind the model's members together. A zip tool keeps each one's own checksum right."""
+    listed = sorted((e.filename, e.CRC) for e in entries if e.filename not in (HEADER, CHECKSUM))
+    return zlib.crc32(json.dumps(listed).encode())
 
 
 def _write_array(member: IO[bytes], array: np.ndarray | Pieces) -> None:
@@ -112,11 +120,11 @@ class Archive:
     """An open file whose header and sizes have been checked."""
 
     def __init__(self, file: _CappedFile) -> None:
-        size = os.fstat(file.fileno()).st_size
+        size = self._size = os.fstat(file.fileno()).st_size
         if file.read(len(SIGNATURE)) != SIGNATURE:
             raise Refusal("it is not a zaptree model file" if size else "it is empty")
         check_limit(size, MAX_FILE_BYTES, "bytes")
-        file.cap = (MAX_ARRAYS + 2) * DIRECTORY_ENTRY_BYTES
+        file.cap = (MAX_ARRAYS + 3) * DIRECTORY_ENTRY_BYTES
         try:
             self._zip = zipfile.ZipFile(file)
         except zipfile.BadZipFile:
@@ -129,11 +137,13 @@ class Archive:
         # Every format version keeps this member, so a newer file is known before all else.
         self.header = self.document(HEADER)
         _check_header(self.header)
-        check_limit(len(entries) - 2, MAX_ARRAYS, "arrays")
+        check_limit(len(entries) - 3, MAX_ARRAYS, "arrays")
         for entry in entries:
             _refuse_compressed(entry)
         if sum(entry.file_size for entry in entries) > size:
             raise Refusal("it is damaged: its parts claim more bytes than the file has")
+        if self.document(CHECKSUM) != checksum(entries):
+            raise Refusal("it is damaged, or was edited after it was saved")
 
     def document(self, name: str) -> Any:
         entry = self._take(name)
@@ -149,6 +159,8 @@ class Archive:
             n_bytes = entry.file_size - member.tell()
             if not is_known or not dtype.itemsize or math.prod(shape) * dtype.itemsize != n_bytes:
                 raise Refusal(f"it is damaged: {entry.filename} does not match its shape")
+            if max(shape, default=0) > max(self._size, MAX_ARRAYS):  # free if another side is 0
+                raise Refusal(f"it is damaged: {entry.filename} is empty but very long")
             member.seek(0)
             return npy.read_array(member, allow_pickle=False)
 
