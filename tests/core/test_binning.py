@@ -1,26 +1,34 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
-from zaptree._core.binning import bin_blocks
+from zaptree._core.binning import bin_matrix
+from zaptree._core.tables import SparseTable
 
 
 def bin_table(X, max_bins=255):
-    return bin_blocks([(X, np.arange(len(X)))], np.ones(len(X), bool), max_bins, 2)[0].table
+    return bin_matrix(X, np.ones(X.shape[0], bool), max_bins, 2)[0].table
 
 
+@pytest.mark.parametrize("n_empty", [0, 500])
 @pytest.mark.parametrize("seed", range(20))
-def test_bins_hold_their_values_and_are_exact_when_they_can_be(seed):
+def test_bins_hold_their_values_and_are_exact_when_they_can_be(seed, n_empty):
     rng = np.random.default_rng(seed)
     n, max_bins = rng.integers(1, 3000), rng.choice([2, 3, 8, 9, 40, 255])
     levels = [1, 2, 3, 8, 9, 40, 255, 256, 5000]
     X = np.column_stack([rng.zipf(1.1, n) % k - k // 2 for k in levels]).astype(np.float32)
     X[rng.uniform(size=X.shape) < rng.choice([0, 0.1, 0.99])] = np.nan
-    table = bin_table(X, max_bins)
-    for j, (column, bins) in enumerate(zip(X.T, table.bins.T, strict=True)):
-        edges = slice(*table.first_bin[j : j + 2])
-        lower, upper, known = table.lower[edges], table.upper[edges], ~np.isnan(column)
+    table = bin_table(np.pad(X, [(0, 0), (0, n_empty)]), max_bins)
+    assert isinstance(table, SparseTable) == (n_empty > 0)
+    for j, column in enumerate(X.T):
+        bins = table.bins[:, j]
+        if n_empty:
+            bins = np.where(column == 0, table.zero_bins[j], bins.toarray())
+        else:
+            assert table.has_missing[j] == np.isnan(column).any()
+        edges = slice(*table.edges.first_bin[j : j + 2])
+        lower, upper, known = table.edges.lower[edges], table.edges.upper[edges], ~np.isnan(column)
         np.testing.assert_array_equal(bins == 255, ~known)
-        assert table.has_missing[j] == (~known).any()
         assert (lower[bins[known]] <= column[known]).all()
         assert (column[known] <= upper[bins[known]]).all()
         assert (upper[:-1] < lower[1:]).all()
@@ -39,3 +47,20 @@ def test_missing_calls_keep_markers_on_the_fast_path():
     X = rng.integers(3, size=(200, 640)).astype(np.float32)
     X[rng.uniform(size=X.shape) < 0.02] = np.nan
     assert bin_table(X).is_marker.all()
+
+
+def test_a_sparse_matrix_is_never_expanded():
+    """As bytes, this would take 90 GB."""
+    X = sparse.eye_array(300_000, format="csr", dtype=np.float32)
+    assert bin_table(X).bins.nnz == 300_000
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 0), (6, 0), (0, 3), (5, 9)])
+def test_a_trials_lines_are_found_in_a_plain_matrix(before, after):
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(120, before + 77 + after)).astype(np.int8)
+    X[:, before : before + 77] = rng.integers(3, size=(30, 77))[rng.permutation(120) % 30]
+    blocks = bin_matrix(X, np.ones(120, bool), 255, 1)
+    shapes = [shape for shape in [(120, before), (30, 77), (120, after)] if shape[1]]
+    assert [block.table.bins.shape for block in blocks] == shapes
+    np.testing.assert_array_equal(np.hstack([b.table.bins[b.rows] for b in blocks]), X)

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import brentq
 from scipy.stats import chisquare
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -17,6 +18,7 @@ from zaptree import (
 from zaptree._core import kernels
 
 ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
+KINDS = ["sorted", "histogram", "markers", "mixed", "sparse", "repeats"]
 
 
 def gini_worth(weight, total):
@@ -75,6 +77,17 @@ def draw_features(rng, kind):
         X = rng.normal(size=(rng.integers(12, 60), rng.integers(1, 20))).round(rng.integers(3))
     elif kind == "histogram":
         X = rng.normal(size=(rng.integers(400, 600), rng.integers(1, 7))).round(1)
+    elif kind == "sparse":
+        X = rng.normal(size=(rng.integers(100, 250), 150)).round(rng.integers(2))
+        X[rng.uniform(size=X.shape) < rng.choice([0, 0.2])] = np.nan
+        X[:, 1:] = np.where(rng.uniform(size=X[:, 1:].shape) < 0.01, X[:, 1:], 0)  # one is dense
+        return X.astype(np.float32)
+    elif kind == "repeats":
+        lines = draw_features(rng, "mixed")[:25, np.arange(70) % 40]
+        lines = lines[rng.integers(len(lines), size=100)]
+        return np.hstack([rng.integers(3, size=(100, 2)), lines, rng.normal(size=(100, 1))]).astype(
+            np.float32
+        )
     else:
         X = rng.binomial(rng.choice([1, 2, 4]), 0.4, (rng.integers(20, 120), rng.integers(40, 90)))
         X = X.astype(float)
@@ -90,7 +103,7 @@ def draw_weights(rng, n):
 
 
 @pytest.mark.usefixtures("each_kernel")
-@pytest.mark.parametrize("kind", ["sorted", "histogram", "markers", "mixed"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", range(8))
 class TestAgainstBruteForce:
     def check(self, rng, forest, X, y, worth):
@@ -130,6 +143,37 @@ def test_many_cuts_and_huge_totals(n_rows, n_markers, count, weight):
     assert_best_splits(model, X, y, weights, poisson_worth, 1)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_deep_tree_on_sparse_columns(seed):
+    """Long runs of subtractions, and a dense column that small nodes must search in."""
+    rng = np.random.default_rng(seed)
+    X = np.eye(120)[rng.integers(120, size=400)] * rng.choice([1, 1, 1, -2, np.nan], 120)
+    X = np.where(X == X, X, np.where(rng.uniform(size=X.shape) < 0.01, np.nan, 0))
+    X[:, 0] = rng.integers(-1, 3, 400)
+    weights = draw_weights(rng, 400)
+    y = rng.normal(size=400) + [0, 1e3][seed % 2] * (np.arange(400) > 0)
+    model = SquaredErrorForestRegressor(**ONE_TREE, min_samples_leaf=2, max_depth=25)
+    model.fit(sparse.csr_array(X), y, weights)
+    assert_best_splits(model, X, y, weights, lambda weight, total: total**2 / weight, 25)
+
+
+@pytest.mark.parametrize("kind", ["sparse", "repeats"])
+def test_container_and_unweighted_rows_change_no_tree(kind):
+    rng = np.random.default_rng(0)
+    X = draw_features(rng, kind)
+    y, extra = rng.poisson(3, len(X)), rng.normal(size=X.shape)
+    forest = SquaredErrorForestRegressor(5, min_samples_leaf=1, random_state=0)
+    stored_zeros = sparse.csr_array(np.ones(X.shape))
+    stored_zeros.data = X.ravel()
+    fits = [
+        (X, y),
+        (np.asfortranarray(X), y),
+        (stored_zeros, y),
+        (np.vstack([extra, X]), np.tile(y, 2), np.repeat([0, 1], len(y))),
+    ]
+    assert len({b"".join(t.nodes.tobytes() for t in forest.fit(*f).trees_) for f in fits}) == 1
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_indexed_matrix(seed):
     rng = np.random.default_rng(seed)
@@ -167,7 +211,7 @@ def test_tree_equals_scikit_learn(seed, criterion):
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-12)
 
 
-@pytest.mark.parametrize("kind", ["sorted", "histogram", "markers", "mixed"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_every_instruction_set_grows_the_same_forest(kind):
     rng = np.random.default_rng(1)
     X = draw_features(rng, kind)
@@ -180,15 +224,19 @@ def test_every_instruction_set_grows_the_same_forest(kind):
     assert len(forests) == 1
 
 
-@pytest.mark.parametrize("levels", [2, 50])
+@pytest.mark.parametrize("levels", [2, 50, "sparse"])
 def test_features_are_sampled_without_replacement(levels):
     """The root takes the best feature of the sample, whose rank then has a known law."""
     rng = np.random.default_rng(0)
-    X = rng.integers(levels, size=(400, 200))
-    y = X[:, :6] @ (0.7 ** np.arange(6)) > levels
+    if levels == "sparse":
+        X = rng.uniform(size=(400, 200)) < np.pad(0.3 * 0.7 ** np.arange(6), (0, 194)) + 0.01
+        y = X[:, :6].any(axis=1)
+    else:
+        X = rng.integers(levels, size=(400, 200))
+        y = X[:, :6] @ (0.7 ** np.arange(6)) > levels
     stump = ONE_TREE | {"max_depth": 1}
     purity = [
-        BinaryForestClassifier(**stump).fit(X[:, [j]], y).trees_[0].nodes[1:] for j in range(200)
+        BinaryForestClassifier(**stump).fit(X[:, [j]], y).trees_[0].nodes[-2:] for j in range(200)
     ]
     rank = np.argsort(np.argsort([leaves["impurity"] @ leaves["weight"] for leaves in purity]))
     forest = BinaryForestClassifier(**stump | {"n_estimators": 3000, "max_features": 80}).fit(X, y)
@@ -207,9 +255,12 @@ def test_equal_markers_share_the_splits(copies):
     np.testing.assert_allclose(forest.feature_importances_[list(copies)], 0.5, atol=0.08)
 
 
+@pytest.mark.parametrize("constant", [0, 1, "row"])
 @pytest.mark.parametrize("max_features", [1, 20, 100])
-def test_search_goes_on_past_constant_features(max_features):
-    X = np.zeros((50, 300))
+def test_search_goes_on_past_constant_features(max_features, constant):
+    X = np.ones((50, 300)) * (constant != 0)
+    X[0] += constant == "row"  # no split can leave five rows on each side
+    X[:, 123] = 0
     X[:25, 123] = 1
     forest = BinaryForestClassifier(20, max_features=max_features, random_state=0).fit(X, X[:, 123])
     assert {tree.nodes["feature"][0] for tree in forest.trees_} == {123}

@@ -1,58 +1,58 @@
-"""Bins the training matrix once, for all trees of all forests."""
+"""Bins the training matrix once, for all trees of all forests.
+
+The form of the result depends on the values alone, so every container gives the same trees.
+"""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from zaptree._core.kernels import aligned_zeros
-from zaptree._core.levels import (
-    MISSING_BIN,
-    PLANE_BYTES,
-    STRIP_WIDTH,
-    bin_few_levels,
-    bin_quantiles,
-    pack_cuts,
-)
+from zaptree._core.cuts import MAX_MARKER_LEVELS, with_cuts
+from zaptree._core.levels import MISSING_BIN, bin_few_levels, bin_quantiles
+from zaptree._core.repeats import find_repeats
+from zaptree._core.tables import BinnedBlock, DenseTable, Edges, SparseTable
 from zaptree._core.threads import map_threads
 from zaptree._typing import Bools
 
-MAX_MARKER_LEVELS = 8  # room for hexaploid dosages and an imputed mean
-MIN_MARKERS = 16  # fewer do not repay a plane's memory, or the cut scanner's set-up
-MIN_MARKERS_PER_STRIP = 8  # fewer are not worth a whole strip of cuts
-STRIPS_PER_PLANE = 8 * PLANE_BYTES // STRIP_WIDTH
+MAX_SPARSE_DENSITY = 0.02
+SPARSE_TILE_COLUMNS = 4096
 TILE_CELLS = 2**20
 SMALLEST_TILE_CELLS = 2**15
 
-
-class BinnedTable(NamedTuple):
-    """A table's values as bins. Marker columns, those with few levels, are also held as cuts."""
-
-    bins: np.ndarray  # uint8 (n_rows, n_columns)
-    first_bin: np.ndarray  # (n_columns + 1,): where each column starts in `lower` and `upper`
-    lower: np.ndarray  # the least value in each bin
-    upper: np.ndarray  # the greatest
-    has_missing: np.ndarray  # (n_columns,)
-    is_marker: np.ndarray  # (n_columns,)
-    strips: np.ndarray  # (n_strips, 3), as `pack_cuts` describes
-    first_strip: np.ndarray  # where each run of STRIP_WIDTH columns starts in `strips`
-    planes: np.ndarray  # uint8 (n_planes, n_rows, PLANE_BYTES)
+Tile = tuple[np.ndarray, ...]
 
 
-class BinnedBlock(NamedTuple):
-    """A table, and the table row of every record."""
+def bin_matrix(X: Any, active: Bools, max_bins: int, n_threads: int) -> list[BinnedBlock]:
+    """Bin an array or a CSR matrix. Records that are not active shape no bin."""
+    rows = _renumber(active)
+    if _is_mostly_zero(X, active):
+        nonzero = sparse.csc_array(X if active.all() else X[active], dtype=np.float32)
+        nonzero.eliminate_zeros()
+        return [BinnedBlock(_bin_sparse(nonzero, max_bins, n_threads), rows, False)]
+    bins, edges, has_missing = _bin_dense(X, np.append(active, False), max_bins, n_threads)
 
-    table: BinnedTable
-    rows: np.ndarray
-    repeats_rows: bool
+    def table(some_rows: Any, columns: slice) -> DenseTable:
+        part = np.ascontiguousarray(bins[some_rows, columns])
+        return with_cuts(part, edges.of_columns(columns), has_missing[columns], n_threads)
+
+    if not (repeats := find_repeats(bins)):
+        return [BinnedBlock(with_cuts(bins, edges, has_missing, n_threads), rows, False)]
+    run, distinct, places = repeats
+    blocks = [
+        BinnedBlock(table(slice(None), slice(0, run.start)), rows, False),
+        BinnedBlock(table(distinct, run), places.astype(np.int32)[rows], True),
+        BinnedBlock(table(slice(None), slice(run.stop, X.shape[1])), rows, False),
+    ]
+    return [block for block in blocks if block.table.bins.size]
 
 
 def bin_blocks(
-    blocks: Sequence[tuple[Any, np.ndarray]], active: Bools, max_bins: int, n_threads: int
+    blocks: Sequence[tuple[np.ndarray, np.ndarray]], active: Bools, max_bins: int, n_threads: int
 ) -> list[BinnedBlock]:
-    """Bin the (table, rows) blocks of a matrix. Records that are not active shape no bin."""
-    binned: dict[int, tuple[BinnedTable, np.ndarray]] = {}
+    """Bin the (table, rows) blocks of an indexed matrix."""
+    binned: dict[int, tuple[DenseTable, np.ndarray]] = {}
     result = []
     for table, rows in blocks:
         if id(table) not in binned:
@@ -60,15 +60,74 @@ def bin_blocks(
             for other, other_rows in blocks:
                 if other is table:
                     used[other_rows[active]] = True
-            new_row = np.maximum(np.cumsum(used, dtype=np.int32) - 1, 0)
-            binned[id(table)] = _bin_table(table, used, max_bins, n_threads), new_row
+            whole = with_cuts(*_bin_dense(table, used, max_bins, n_threads), n_threads)
+            binned[id(table)] = whole, _renumber(used)
         binned_table, new_row = binned[id(table)]
         repeats_rows = bool(np.bincount(new_row[rows[active]]).max() > 1)
         result.append(BinnedBlock(binned_table, new_row[rows], repeats_rows))
     return result
 
 
-def _bin_table(table: Any, used: Bools, max_bins: int, n_threads: int) -> BinnedTable:
+def _renumber(kept: Bools) -> np.ndarray:
+    """Return each kept row's place among the kept rows."""
+    return np.maximum(np.cumsum(kept, dtype=np.int32) - 1, 0)
+
+
+def _is_mostly_zero(X: Any, active: Bools) -> bool:
+    room = MAX_SPARSE_DENSITY * active.sum() * X.shape[1]
+    if sparse.issparse(X):
+        return bool(X.count_nonzero(axis=1)[active].sum() <= room)
+    step = 1 + len(X) // 32  # most dense matrices show it in the first step
+    for start in range(0, len(X), step):
+        room -= np.count_nonzero(X[start : start + step][active[start : start + step]])
+        if room < 0:
+            return False
+    return True
+
+
+def _compact(lower: np.ndarray, upper: np.ndarray) -> Tile:
+    """Drop the padding of a tile's edges, and count each column's bins."""
+    filled = upper < np.inf
+    return filled.sum(axis=1), lower[filled], upper[filled]
+
+
+def _join(tiles: list[Tile]) -> tuple[Edges, np.ndarray]:
+    """Join tiles that each hold their compact edges and one more array."""
+    n_bins, lower, upper, more = map(np.concatenate, zip(*tiles, strict=True))
+    return Edges(np.concatenate([[0], np.cumsum(n_bins)]).astype(np.intp), lower, upper), more
+
+
+def _bin_sparse(table: sparse.csc_array, max_bins: int, n_threads: int) -> SparseTable:
+    bins = np.empty(table.nnz, np.uint8)
+
+    def bin_columns(first: int) -> Tile:
+        starts = table.indptr[first : first + SPARSE_TILE_COLUMNS + 1].astype(np.intp)
+        cells, sizes = slice(starts[0], starts[-1]), np.diff(starts)
+        # As many zeros as other values win a bin of their own, as all the zeros would.
+        n_zeros = np.minimum(table.shape[0] - sizes, sizes + 1)
+        values = np.pad(table.data[cells], (0, n_zeros.sum()))
+        owners = np.tile(np.arange(len(sizes), dtype=np.uint16), 2).repeat([*sizes, *n_zeros])
+        ordered = values[np.lexsort((values, owners))]
+        ends = np.concatenate([[0], np.cumsum(sizes + n_zeros)])
+        lower, upper = bin_quantiles(table.data, starts, ordered, ends, max_bins, bins)
+        return *_compact(lower, upper), (upper < 0).sum(axis=1, dtype=np.uint8)
+
+    firsts = range(0, table.shape[1], SPARSE_TILE_COLUMNS)
+    edges, zero_bins = _join(map_threads(bin_columns, firsts, n_threads))
+    by_column = sparse.csc_array((bins, table.indices, table.indptr), table.shape)
+    by_row = by_column.tocsr()
+    for form in (by_column, by_row):
+        form.indices, form.indptr = form.indices.astype(np.int32), form.indptr.astype(np.intp)
+    return SparseTable(by_column, edges, zero_bins, by_row)
+
+
+def _bin_dense(
+    table: Any, used: Bools, max_bins: int, n_threads: int
+) -> tuple[np.ndarray, Edges, Bools]:
+    """Return the used rows' bins, their edges, and which columns have NaN.
+
+    `used` ends with one more row, of zeros.
+    """
     n_rows, n_columns = int(used.sum()), table.shape[1]
     rows = slice(None) if used[:-1].all() else np.flatnonzero(used[:-1])
     table = table.tocsc() if sparse.issparse(table) else table
@@ -78,31 +137,15 @@ def _bin_table(table: Any, used: Bools, max_bins: int, n_threads: int) -> Binned
         max(TILE_CELLS // n_rows, 64), max(1 + n_columns // 8, SMALLEST_TILE_CELLS // n_rows)
     )
 
-    def bin_columns(start: int) -> tuple[np.ndarray, ...]:
+    def bin_columns(start: int) -> Tile:
         values = table[:, start : start + width][rows]
         tile = np.zeros((n_rows, values.shape[1]), np.float32)
         tile[: values.shape[0]] = values.toarray() if sparse.issparse(values) else values
         tile_bins, lower, upper = _bin_tile(tile, max_bins)
         bins[:, start : start + width] = tile_bins
-        filled = upper < np.inf
-        has_missing = tile_bins.max(axis=0) == MISSING_BIN
-        return filled.sum(axis=1), lower[filled], upper[filled], has_missing
+        return *_compact(lower, upper), tile_bins.max(axis=0) == MISSING_BIN
 
-    tiles = map_threads(bin_columns, range(0, n_columns, width), n_threads)
-    n_bins, lower, upper, has_missing = map(np.concatenate, zip(*tiles, strict=True))
-    first_bin = np.concatenate([[0], np.cumsum(n_bins)]).astype(np.intp)
-    is_marker, strips = _choose_strips(n_bins, has_missing)
-    first_strip = np.searchsorted(strips[:, 0], np.arange(0, n_columns + STRIP_WIDTH, STRIP_WIDTH))
-    n_planes = -(-len(strips) // STRIPS_PER_PLANE)
-    planes = aligned_zeros(n_planes * n_rows * PLANE_BYTES).reshape(n_planes, n_rows, PLANE_BYTES)
-    map_threads(
-        lambda i: pack_cuts(bins, strips[i * STRIPS_PER_PLANE :][:STRIPS_PER_PLANE], planes[i]),
-        range(n_planes),
-        n_threads,
-    )
-    return BinnedTable(
-        bins, first_bin, lower, upper, has_missing, is_marker, strips, first_strip, planes
-    )
+    return bins, *_join(map_threads(bin_columns, range(0, n_columns, width), n_threads))
 
 
 def _bin_tile(tile: np.ndarray, max_bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -121,25 +164,9 @@ def _bin_tile(tile: np.ndarray, max_bins: int) -> tuple[np.ndarray, np.ndarray, 
     column_bins = np.empty(columns.shape, np.uint8)
     edges = np.full((2, len(levels), MISSING_BIN + 1), np.inf, np.float32)
     edges[:, :, : levels.shape[1]] = levels
-    edges[:, needs_sort] = bin_quantiles(columns, np.sort(columns), max_bins, column_bins)
+    starts = len(tile) * np.arange(len(columns) + 1)
+    edges[:, needs_sort] = bin_quantiles(
+        columns.ravel(), starts, np.sort(columns).ravel(), starts, max_bins, column_bins.ravel()
+    )
     bins[:, needs_sort] = column_bins.T
     return bins, edges[0], edges[1]
-
-
-def _choose_strips(n_bins: np.ndarray, has_missing: Bools) -> tuple[Bools, np.ndarray]:
-    """Return which columns are markers, and strips that hold every possible cut of them."""
-    is_marker = n_bins <= MAX_MARKER_LEVELS
-    is_marker &= is_marker.sum() >= MIN_MARKERS
-    strips = []
-    for start in range(0, len(n_bins), STRIP_WIDTH):
-        columns = slice(start, start + STRIP_WIDTH)
-        markers = is_marker[columns]
-        if markers.sum() < MIN_MARKERS_PER_STRIP:
-            is_marker[columns] = False
-            continue
-        n_levels = n_bins[columns][markers].max()
-        strips += [(start, last, False) for last in range(n_levels - 1)]
-        if has_missing[columns][markers].any():
-            strips += [(start, last, True) for last in range(n_levels - 1)]
-            strips.append((start, MISSING_BIN - 1, False))
-    return is_marker, np.array(strips, np.int32).reshape(-1, 3)

@@ -2,8 +2,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from zaptree._core.binning import BinnedBlock
 from zaptree._core.criterion import Criterion
+from zaptree._core.tables import BinnedBlock
 from zaptree._typing import Floats
 
 class TreeBuilder:

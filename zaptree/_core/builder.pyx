@@ -80,7 +80,7 @@ cdef class TreeBuilder:
         cdef Node* node
         cdef Task task
         cdef bint varies
-        self.splitter.sampler.start_tree(draw_bits(&seed))
+        self.splitter.start_tree(draw_bits(&seed))
         self.tasks[0] = Task(0, 0, n_records, 0)
         while n_tasks:
             n_tasks -= 1

@@ -27,4 +27,4 @@ cdef class HistogramScanner(Scanner):
     cdef bint missing_left
 
     cdef void scan(self, const int32_t* features, int32_t n) noexcept nogil
-    cdef void scan_histogram(self, Sums* cells) noexcept nogil
+    cdef void scan_histogram(self, int32_t column, Sums* cells, double slack) noexcept nogil

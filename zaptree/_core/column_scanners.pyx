@@ -133,7 +133,6 @@ cdef class HistogramScanner(Scanner):
         cdef const Block* block = self.node.block
         cdef ptrdiff_t columns[HISTOGRAMS]
         cdef int32_t i, n_columns, first = 0
-        cdef Sums* cells
         while first < n:
             n_columns = min(n - first, <int32_t>HISTOGRAMS)
             for i in range(n_columns):
@@ -143,21 +142,22 @@ cdef class HistogramScanner(Scanner):
                 self.node.items, self.node.n_items, self.cells,
             )
             for i in range(n_columns):
-                self.column, cells = columns[i], self.cells + i * N_BINS
-                self.scan_histogram(cells)
-                memset(cells, 0, count_bins(block, self.column) * sizeof(Sums))
-                cells[MISSING] = Sums(0, 0, 0, 0)
+                self.scan_histogram(columns[i], self.cells + i * N_BINS, 0)
             first += HISTOGRAMS
 
-    cdef void scan_histogram(self, Sums* cells) noexcept nogil:
-        cdef int missing_left, n_bins = count_bins(self.node.block, self.column)
+    cdef void scan_histogram(self, int32_t column, Sums* cells, double slack) noexcept nogil:
+        """Offer a column's splits, and empty its cells. `slack` is their error, as a share."""
+        cdef int missing_left, n_bins = count_bins(self.node.block, column)
+        self.column = column
         for missing_left in range(1 + (cells[MISSING].count > 0)):
             self.missing_left = missing_left
             top = self.node.kernels.bound_histogram(
                 cells, n_bins, cells[MISSING] if missing_left else Sums(0, 0, 0, 0),
-                self.node.scale, self.left, self.node.screen_with(0, 0), self.bounds,
+                self.node.scale, self.left, self.node.screen_with(slack, slack), self.bounds,
             )
             self.settle_batch(n_bins, top)
+        memset(cells, 0, n_bins * sizeof(Sums))
+        cells[MISSING] = Sums(0, 0, 0, 0)
 
     cdef void settle(self, int candidate) noexcept nogil:
         gain = self.node.gain(self.left[candidate])

@@ -60,4 +60,5 @@ cdef enum:
 
 
 cdef Kernels chosen_kernels() noexcept
+cdef const void* address(array, dtype) except? NULL
 cdef void* allocate(list owner, size_t n_items, size_t item_size) except NULL

@@ -26,10 +26,16 @@ cdef Kernels chosen_kernels() noexcept:
     return chosen
 
 
+cdef const void* address(array, dtype) except? NULL:
+    assert array.dtype == dtype and array.flags.c_contiguous
+    return <const void*><size_t>array.ctypes.data
+
+
 def aligned_zeros(size_t n_bytes):
     """Return zero bytes that start on a cache line, so that no vector load straddles two."""
     memory = np.zeros(n_bytes + 64, np.uint8)
-    start = -memory.ctypes.data % 64
+    cdef uint8_t[::1] view = memory
+    cdef size_t start = -<size_t>&view[0] % 64
     return memory[start:start + n_bytes]
 
 

@@ -3,9 +3,11 @@
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from zaptree._core.kernels cimport MISSING, N_BINS, PLANE, STRIP
+from zaptree._core.random cimport scramble
 
 
 def bin_few_levels(const float[:, ::1] tile, int max_levels, uint8_t[:, ::1] bins):
@@ -46,33 +48,35 @@ def bin_few_levels(const float[:, ::1] tile, int max_levels, uint8_t[:, ::1] bin
 
 
 def bin_quantiles(
-    const float[:, ::1] columns,
-    const float[:, ::1] ordered,
-    int max_bins,
-    uint8_t[:, ::1] bins,
+    const float[::1] values, const Py_ssize_t[::1] starts, const float[::1] ordered,
+    const Py_ssize_t[::1] ordered_starts, int max_bins, uint8_t[::1] bins,
 ):
-    """Bin each row of `columns`, given the same rows sorted with NaN last.
+    """Bin the columns that lie end to end in `values`, at the quantiles of those in `ordered`.
 
-    Return each bin's least and greatest value, of shape (n_columns, N_BINS), padded with infinity.
+    `ordered` has each column sorted, with NaN last. Return each bin's least and greatest value, of
+    shape (n_columns, N_BINS), padded with infinity.
     """
-    lowest, highest = np.full((2, columns.shape[0], N_BINS), np.inf, np.float32)
+    lowest, highest = np.full((2, starts.shape[0] - 1, N_BINS), np.inf, np.float32)
     cdef float[:, ::1] lower = lowest, upper = highest
-    cdef Py_ssize_t column, row
+    cdef const float* source = &values[0]
+    cdef uint8_t* target = &bins[0]
+    cdef Py_ssize_t column, cell, first
     cdef const float* edges
     cdef float value
     cdef int found, step
     with nogil:
-        for column in range(columns.shape[0]):
+        for column in range(starts.shape[0] - 1):
+            first = ordered_starts[column]
             find_edges(
-                &ordered[column, 0], ordered.shape[1], max_bins, &lower[column, 0],
+                &ordered[first], ordered_starts[column + 1] - first, max_bins, &lower[column, 0],
                 &upper[column, 0],
             )
             edges = &upper[column, 0]
-            for row in range(columns.shape[1]):
-                value, found = columns[column, row], 0
+            for cell in range(starts[column], starts[column + 1]):
+                value, found = source[cell], 0
                 for step in range(8):
                     found += (edges[found + (128 >> step) - 1] < value) * (128 >> step)
-                bins[column, row] = found if value == value else MISSING
+                target[cell] = found if value == value else MISSING
     return lowest, highest
 
 
@@ -119,6 +123,24 @@ def pack_cuts(const uint8_t[:, ::1] bins, const int32_t[:, ::1] strips, uint8_t[
                 last = strips[strip, 1] + shift
                 for column in range(width):
                     target[column] |= bit if <uint8_t>(source[column] + shift) <= last else 0
+
+
+def hash_rows(const uint8_t[:, :] bins):
+    """Hash each row, whose bins must be adjacent in memory."""
+    cdef uint64_t[::1] hashes = np.zeros(bins.shape[0], np.uint64)
+    cdef Py_ssize_t row, start, n_whole = bins.shape[1] // 8 * 8
+    cdef uint64_t word, total
+    assert bins.strides[1] == 1
+    with nogil:
+        for row in range(bins.shape[0]):
+            word = 0
+            memcpy(&word, &bins[row, 0] + n_whole, bins.shape[1] - n_whole)
+            total = scramble(word)
+            for start in range(0, n_whole, 8):
+                memcpy(&word, &bins[row, start], 8)
+                total += scramble(word + <uint64_t>(start + 1) * 0x9E3779B97F4A7C15ULL)
+            hashes[row] = total
+    return np.asarray(hashes)
 
 
 STRIP_WIDTH, PLANE_BYTES, MISSING_BIN = STRIP, PLANE, MISSING

@@ -91,7 +91,9 @@ cdef class NodeSearch:
         """Return a split's exact gain, or NaN if a child would be too small."""
         cdef double right_weight = self.total.weight - left.weight
         cdef double right_response = self.total.response - left.response
-        if min(left.count, self.n_records - left.count) < self.min_leaf or right_weight <= 0:
+        if min(left.count, self.n_records - left.count) < self.min_leaf:
+            return NAN
+        if min(left.weight, right_weight) <= 0:  # lost in the rounding of a subtraction
             return NAN
         return (
             left.weight * self.criterion.score(left.response / left.weight)

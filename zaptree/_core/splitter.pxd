@@ -1,9 +1,10 @@
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from zaptree._core.column_scanners cimport HistogramScanner, SortScanner
 from zaptree._core.cut_scanner cimport CutScanner
 from zaptree._core.node cimport Block, NodeSearch, Record
 from zaptree._core.sampling cimport FeatureSampler
+from zaptree._core.sparse_scanner cimport SparseScanner
 
 
 cdef struct Partition:
@@ -18,6 +19,7 @@ cdef class Splitter:
     cdef SortScanner sort_scanner
     cdef HistogramScanner histogram_scanner
     cdef CutScanner cut_scanner
+    cdef SparseScanner sparse_scanner       # None unless the one block is sparse
 
     cdef Block* blocks
     cdef int n_blocks
@@ -27,6 +29,7 @@ cdef class Splitter:
     cdef Record* spare
     cdef uint8_t* split_bins
 
+    cdef void start_tree(self, uint64_t seed) noexcept nogil
     cdef bint find_split(self) noexcept nogil
     cdef void scan_on_demand(self) noexcept nogil
     cdef void scan_drawn(self, int32_t n) noexcept nogil

@@ -8,8 +8,10 @@ from libc.string cimport memcpy, memset
 
 from zaptree._core.column_scanners cimport MAX_SORTED_ITEMS
 from zaptree._core.criterion cimport Criterion
-from zaptree._core.kernels cimport LANES, MISSING, STRIP, Plane, allocate
+from zaptree._core.kernels cimport LANES, MISSING, STRIP, Plane, address, allocate
 from zaptree._core.node cimport count_bins
+
+from zaptree._core.tables import DenseTable
 
 # Rough costs in CPU cycles, which decide between the scanners.
 cdef double CUT_COST = 0.7  # of one cut at one node
@@ -37,9 +39,23 @@ cdef inline bint prefers_sorting(
     )
 
 
-cdef const void* address(array, dtype) except? NULL:
-    assert array.dtype == dtype and array.flags.c_contiguous
-    return <const void*><size_t>array.ctypes.data
+cdef int view_block(Block* view, block, int32_t first_feature) except -1:
+    table, rows, view.repeats_rows = block
+    view.first_bin = <const Py_ssize_t*>address(table.edges.first_bin, np.intp)
+    view.lower = <const float*>address(table.edges.lower, np.float32)
+    view.upper = <const float*>address(table.edges.upper, np.float32)
+    view.rows = <const int32_t*>address(rows, np.int32)
+    view.n_rows, view.n_columns = table.bins.shape
+    view.first_feature = first_feature
+    if isinstance(table, DenseTable):
+        view.bins = <const uint8_t*>address(table.bins, np.uint8)
+        view.has_missing = <const uint8_t*>address(table.has_missing, np.bool_)
+        view.strips = <const int32_t*>address(table.strips, np.int32)
+        view.first_strip = <const Py_ssize_t*>address(table.first_strip, np.intp)
+        view.is_marker = <const uint8_t*>address(table.is_marker, np.bool_)
+        view.planes = <const Plane*>address(table.planes, np.uint8)
+        view.n_strips = len(table.strips)
+    return 0
 
 
 @cython.final
@@ -47,31 +63,25 @@ cdef class Splitter:
     def __init__(
         self, list blocks, Criterion criterion, int max_features, int min_leaf, size_t max_records
     ):
-        cdef Block* view
-        cdef int32_t n_features = 0
-        max_rows = max(len(block.table.bins) for block in blocks)
+        cdef int32_t i, n_features = 0
+        max_rows = max(block.table.bins.shape[0] for block in blocks)
         self.node = NodeSearch(criterion, min_leaf, max_records, max_rows)
         self.node.memory.append(blocks)
         self.spare = <Record*>allocate(self.node.memory, max_records, sizeof(Record))
         self.split_bins = <uint8_t*>allocate(self.node.memory, max_records, 1)
         self.n_blocks = len(blocks)
-        self.blocks = view = <Block*>allocate(self.node.memory, len(blocks), sizeof(Block))
-        for table, rows, repeats_rows in blocks:
-            view.bins = <const uint8_t*>address(table.bins, np.uint8)
-            view.first_bin = <const Py_ssize_t*>address(table.first_bin, np.intp)
-            view.lower = <const float*>address(table.lower, np.float32)
-            view.upper = <const float*>address(table.upper, np.float32)
-            view.has_missing = <const uint8_t*>address(table.has_missing, np.bool_)
-            view.strips = <const int32_t*>address(table.strips, np.int32)
-            view.first_strip = <const Py_ssize_t*>address(table.first_strip, np.intp)
-            view.is_marker = <const uint8_t*>address(table.is_marker, np.bool_)
-            view.planes = <const Plane*>address(table.planes, np.uint8)
-            view.rows = <const int32_t*>address(rows, np.int32)
-            view.n_rows, view.n_columns = table.bins.shape
-            view.n_strips, view.repeats_rows = len(table.strips), repeats_rows
-            view.first_feature = n_features
-            n_features += view.n_columns
-            view += 1
+        self.blocks = <Block*>allocate(self.node.memory, len(blocks), sizeof(Block))
+        for i in range(self.n_blocks):
+            view_block(&self.blocks[i], blocks[i], n_features)
+            n_features += self.blocks[i].n_columns
+
+        self.sampler = FeatureSampler(n_features, max_features)
+        self.histogram_scanner = HistogramScanner(self.node)
+        if not isinstance(blocks[0].table, DenseTable):
+            self.sparse_scanner = SparseScanner(
+                self.histogram_scanner, self.sampler, blocks[0].table
+            )
+            return
 
         is_marker = np.concatenate([block.table.is_marker for block in blocks])
         self.non_markers = np.flatnonzero(~is_marker).astype(np.int32)
@@ -84,15 +94,22 @@ cdef class Splitter:
             overhead / saving if self.uses_cuts and saving > 0 else INFINITY
         )
 
-        self.sampler = FeatureSampler(n_features, max_features)
         self.sort_scanner = SortScanner(self.node)
-        self.histogram_scanner = HistogramScanner(self.node)
         if self.uses_cuts:
             self.cut_scanner = CutScanner(self.node, self.sampler, min(max_records, max_rows))
+
+    cdef void start_tree(self, uint64_t seed) noexcept nogil:
+        self.sampler.start_tree(seed)
+        if self.sparse_scanner is not None:
+            self.sparse_scanner.forget()
 
     cdef bint find_split(self) noexcept nogil:
         """Leave the current node's split in `node.best`, and tell whether there is one."""
         cdef bint all_cuts = self.node.n_records >= self.min_records_for_all_cuts
+        if self.sparse_scanner is not None:
+            self.node.load_block(self.blocks)
+            self.sparse_scanner.scan()
+            return self.node.best.feature >= 0
         if not all_cuts:
             self.sampler.start_node(False)
             self.scan_drawn(self.sampler.draw(self.sampler.max_features))
@@ -150,7 +167,7 @@ cdef class Splitter:
         while split.feature >= block.first_feature + block.n_columns:
             block += 1
         cdef Py_ssize_t column = split.feature - block.first_feature, stride = block.n_columns
-        cdef const uint8_t* bins = block.bins + column
+        cdef const uint8_t* bins = block.bins
         cdef const int32_t* rows = block.rows
         cdef Record* spare = self.spare
         cdef Record record
@@ -161,8 +178,11 @@ cdef class Splitter:
         cdef int last = split.last_bin + shift
         cdef uint8_t* split_bins = self.split_bins
         memset(present, 0, sizeof(present))
-        for i in range(n):  # a loop of its own lets many cache misses overlap
-            split_bins[i] = bins[rows[records[i].row] * stride]
+        if self.sparse_scanner is not None:
+            self.sparse_scanner.read_column(column, split_bins)
+        else:
+            for i in range(n):  # a loop of its own lets many cache misses overlap
+                split_bins[i] = bins[rows[records[i].row] * stride + column]
         for i in range(n):
             record, found = records[i], split_bins[i]
             present[found] = True

@@ -8,8 +8,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from zaptree._core.binning import BinnedBlock, bin_blocks
+from zaptree._core.binning import bin_blocks, bin_matrix
 from zaptree._core.matrix import KINDS, Matrix
+from zaptree._core.tables import BinnedBlock
 from zaptree._indexed import IndexedMatrix
 from zaptree._typing import Floats, MatrixLike
 from zaptree._validation import check_groups, check_matrix, refuse
@@ -58,11 +59,12 @@ class TrainingSet:
 
     def bins(self, max_bins: int, n_threads: int) -> list[BinnedBlock]:
         if max_bins not in self._bins:
-            blocks = [
-                (table, np.arange(table.shape[0]) if rows is None else rows)
-                for table, rows in self.features.blocks
-            ]
-            self._bins[max_bins] = bin_blocks(blocks, self._active, max_bins, n_threads)
+            blocks = self.features.blocks
+            self._bins[max_bins] = (
+                bin_blocks(blocks, self._active, max_bins, n_threads)
+                if isinstance(self.features.X, IndexedMatrix)
+                else bin_matrix(blocks[0][0], self._active, max_bins, n_threads)
+            )
         return self._bins[max_bins]
 
 
