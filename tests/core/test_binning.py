@@ -12,14 +12,15 @@ def bin_table(X, max_bins=255):
 
 @pytest.mark.parametrize("n_empty", [0, 500])
 @pytest.mark.parametrize("seed", range(20))
-def test_bins_hold_their_values_and_are_exact_when_they_can_be(seed, n_empty):
+def test_bins_hold_their_values_and_are_exact_when_they_can_be(seed, n_empty, monkeypatch):
+    monkeypatch.setattr("zaptree._core.binning.ROWS_FOR_SPARSE_MARKERS", 1)
     rng = np.random.default_rng(seed)
     n, max_bins = rng.integers(1, 3000), rng.choice([2, 3, 8, 9, 40, 255])
     levels = [1, 2, 3, 8, 9, 40, 255, 256, 5000]
     X = np.column_stack([rng.zipf(1.1, n) % k - k // 2 for k in levels]).astype(np.float32)
     X[rng.uniform(size=X.shape) < rng.choice([0, 0.1, 0.99])] = np.nan
     table = bin_table(np.pad(X, [(0, 0), (0, n_empty)]), max_bins)
-    assert isinstance(table, SparseTable) == (n_empty > 0)
+    assert isinstance(table, SparseTable) == (n_empty > 0 or np.count_nonzero(X) <= X.size / 20)
     for j, column in enumerate(X.T):
         bins = table.bins[:, j]
         if n_empty:
@@ -47,6 +48,10 @@ def test_missing_calls_keep_markers_on_the_fast_path():
     X = rng.integers(3, size=(200, 640)).astype(np.float32)
     X[rng.uniform(size=X.shape) < 0.02] = np.nan
     assert bin_table(X).is_marker.all()
+
+
+def test_rare_markers_stay_on_the_fast_path():
+    assert bin_table(np.random.default_rng(0).binomial(2, 0.005, (500, 640))).is_marker.all()
 
 
 def test_a_sparse_matrix_is_never_expanded():

@@ -15,10 +15,15 @@ from zaptree import (
     SquaredErrorForestRegressor,
     TruncatedPoissonForestRegressor,
 )
-from zaptree._core import kernels
+from zaptree._core import binning, kernels
 
 ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
 KINDS = ["sorted", "histogram", "markers", "mixed", "sparse", "repeats"]
+
+
+@pytest.fixture(autouse=True)
+def short_tables_may_be_sparse(monkeypatch):
+    monkeypatch.setattr(binning, "ROWS_FOR_SPARSE_MARKERS", 1)
 
 
 def gini_worth(weight, total):

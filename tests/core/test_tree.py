@@ -3,8 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from zaptree import HurdleForestRegressor
-from zaptree._core.bagging import Bagger
+from zaptree import HurdleForestRegressor, SquaredErrorForestRegressor
 from zaptree._core.tree import Tree
 from zaptree.datasets import make_hurdle_counts
 
@@ -65,6 +64,10 @@ def test_trees_of_another_width_are_refused(model):
 
 def test_rows_are_drawn_in_proportion_to_weight():
     weights = np.array([0, 1, 0.001, 5, 0, 2.5])
-    counts, drawn = Bagger(weights, None).draw(200_000, seed=0)
+    rows = np.arange(6.0)
+    forest = SquaredErrorForestRegressor(1, min_samples_leaf=1, max_samples=200_000, random_state=0)
+    (tree,) = forest.fit(rows[:, None], rows, weights).trees_
+    drawn = np.unpackbits(tree.bag, count=6, bitorder="little")
+    counts = drawn * tree.nodes["weight"][forest.apply(rows[:, None])[:, 0]]
     np.testing.assert_allclose(counts / 200_000, weights / weights.sum(), atol=0.004)
     np.testing.assert_array_equal(drawn, weights > 0)

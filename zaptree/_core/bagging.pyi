@@ -1,6 +1,6 @@
-from zaptree._typing import Bools, Floats, Ints
+from zaptree._typing import Floats, Ints
 
 class Bagger:
-    units: Ints
-    def __init__(self, weights: Floats, groups: Ints | None) -> None: ...
-    def draw(self, n_draws: int, seed: int) -> tuple[Floats, Bools]: ...
+    n_units: int
+    n_draws: int
+    def __init__(self, weights: Floats, groups: Ints | None, bootstrap: bool) -> None: ...

@@ -16,7 +16,10 @@ from zaptree._core.tables import BinnedBlock, DenseTable, Edges, SparseTable
 from zaptree._core.threads import map_threads
 from zaptree._typing import Bools
 
-MAX_SPARSE_DENSITY = 0.02
+MAX_SPARSE_DENSITY = 0.05
+# Cuts are so cheap that a short table of markers must be sparser, in proportion to its rows.
+ROWS_FOR_SPARSE_MARKERS = 20_000
+N_PROBED_ROWS = 16
 SPARSE_TILE_COLUMNS = 4096
 TILE_CELLS = 2**20
 SMALLEST_TILE_CELLS = 2**15
@@ -74,7 +77,12 @@ def _renumber(kept: Bools) -> np.ndarray:
 
 
 def _is_mostly_zero(X: Any, active: Bools) -> bool:
-    room = MAX_SPARSE_DENSITY * active.sum() * X.shape[1]
+    rows = np.flatnonzero(active)
+    room = MAX_SPARSE_DENSITY * len(rows) * X.shape[1]
+    head = X[rows[:N_PROBED_ROWS]]
+    values = head.data if sparse.issparse(X) else head.ravel()
+    if len(np.unique(values[values != 0])) <= MAX_MARKER_LEVELS:
+        room *= min(len(rows) / ROWS_FOR_SPARSE_MARKERS, 1)
     if sparse.issparse(X):
         return bool(X.count_nonzero(axis=1)[active].sum() <= room)
     step = 1 + len(X) // 32  # most dense matrices show it in the first step

@@ -1,9 +1,9 @@
 from collections.abc import Callable
 
-import numpy as np
-
+from zaptree._core.bagging import Bagger
 from zaptree._core.criterion import Criterion
 from zaptree._core.tables import BinnedBlock
+from zaptree._core.tree import Tree
 from zaptree._typing import Floats
 
 class TreeBuilder:
@@ -11,16 +11,16 @@ class TreeBuilder:
         self,
         blocks: list[BinnedBlock],
         criterion: Criterion,
+        bagger: Bagger,
         response: Floats,
         saturated: Floats,
         *,
         origin: float,
         unit: float,
-        max_records: int,
         max_features: int,
         min_samples_leaf: int,
         min_samples_split: int,
         max_depth: int,
         checkpoint: Callable[[], None],
     ) -> None: ...
-    def grow(self, weights: Floats, seed: int) -> np.ndarray: ...
+    def grow(self, bag_seed: int, seed: int) -> Tree: ...

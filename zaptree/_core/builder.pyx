@@ -3,15 +3,16 @@
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
+from zaptree._core.bagging cimport Bagger
 from zaptree._core.kernels cimport allocate
 from zaptree._core.node cimport Record
 from zaptree._core.random cimport draw_bits
 from zaptree._core.splitter cimport Splitter
 from zaptree._core.tree cimport Node
 
-from zaptree._core.tree import NODE
+from zaptree._core.tree import NODE, Tree
 
 cdef double CELLS_BETWEEN_CHECKS = 1e8  # about a tenth of a second
 
@@ -32,50 +33,68 @@ cdef class TreeBuilder:
     """
 
     cdef Splitter splitter
+    cdef Bagger bagger
+    cdef int32_t* counts                # how often each row or group was drawn
     cdef const double[::1] response
     cdef const double[::1] saturated    # each row's score in a leaf of its own
     cdef int32_t min_split, max_depth
-    cdef Py_ssize_t max_records
     cdef double origin, unit
     cdef object checkpoint
     cdef Record* records
     cdef Task* tasks
+    cdef object node_array
     cdef Node[::1] nodes
+    cdef int32_t* starts                # where each node's records start
     cdef double* saturated_sums
 
     def __init__(
-        self, blocks, criterion, response, saturated, *, origin, unit, max_records, max_features,
+        self, blocks, criterion, Bagger bagger, response, saturated, *, origin, unit, max_features,
         min_samples_leaf, min_samples_split, max_depth, checkpoint,
     ):
+        assert len(response) == len(saturated) == len(bagger.unit_of_row) == len(blocks[0].rows)
+        max_records = np.count_nonzero(bagger.row_weights)
         self.splitter = Splitter(blocks, criterion, max_features, min_samples_leaf, max_records)
         self.response, self.saturated, self.checkpoint = response, saturated, checkpoint
         self.min_split = max(min_samples_split, 2 * min_samples_leaf)
-        self.max_depth, self.max_records = max_depth, max_records
+        self.bagger, self.max_depth = bagger, max_depth
         self.origin, self.unit = origin, unit
         max_nodes = 2 * (max_records // min_samples_leaf) + 1
         memory = self.splitter.node.memory
         self.records = <Record*>allocate(memory, max_records + 1, sizeof(Record))
         self.tasks = <Task*>allocate(memory, max_nodes, sizeof(Task))
         self.saturated_sums = <double*>allocate(memory, max_nodes, sizeof(double))
-        self.nodes = np.empty(max_nodes, NODE)
+        self.starts = <int32_t*>allocate(memory, max_nodes, sizeof(int32_t))
+        self.counts = <int32_t*>allocate(memory, bagger.n_units + 1, sizeof(int32_t))
+        self.nodes = self.node_array = np.empty(max_nodes, NODE)
 
-    def grow(self, const double[::1] weights, uint64_t seed):
-        """Return the nodes of a tree on the rows with weight. They last until the next call."""
-        cdef int32_t row, n_records = 0, n_nodes
-        assert weights.shape[0] == self.response.shape[0]
+    def grow(self, uint64_t bag_seed, uint64_t seed):
+        """Return a new tree."""
+        cdef bytearray bag = bytearray((self.response.shape[0] + 7) // 8 * bool(self.bagger.n_draws))
+        cdef uint8_t* bits = bag
+        cdef int32_t n_records, n_nodes
         with nogil:
-            for row in range(weights.shape[0]):
-                self.records[n_records] = Record(weights[row], self.response[row], row)
-                n_records += weights[row] > 0
-                if n_records > self.max_records:
-                    raise ValueError("More rows have weight than the builder has room for.")
+            self.bagger.draw(bag_seed, self.counts, bits)
+            n_records = self.list_records()
             n_nodes = self.grow_nodes(n_records, seed)
-            self.set_impurities(n_nodes)
-        return self.nodes.base[:n_nodes]
+            self.set_impurities(n_records, n_nodes)
+        return Tree(self.node_array[:n_nodes], bag, self.splitter.sampler.n_features)
+
+    cdef int32_t list_records(self) noexcept nogil:
+        cdef const int32_t* units = &self.bagger.unit_of_row[0]
+        cdef const double* row_weights = &self.bagger.row_weights[0]
+        cdef const double* response = &self.response[0]
+        cdef const int32_t* first_rows = self.splitter.blocks.rows
+        cdef int32_t row, n_records = 0
+        cdef double weight
+        for row in range(self.response.shape[0]):
+            weight = self.counts[units[row]] * row_weights[row]
+            self.records[n_records] = Record(weight, response[row], row, first_rows[row])
+            n_records += weight > 0
+        return n_records
 
     cdef int32_t grow_nodes(self, int32_t n_records, uint64_t seed) except -1 nogil:
-        cdef int32_t i, n_nodes = 1, n_tasks = 1
-        cdef double cells = 0, saturated
+        cdef int32_t n_nodes = 1, n_tasks = 1
+        cdef double cells = 0
         cdef Record* records
         cdef Node* node
         cdef Task task
@@ -87,7 +106,7 @@ cdef class TreeBuilder:
             task = self.tasks[n_tasks]
             records = self.records + task.start
             varies = self.splitter.node.start(records, task.n_records, draw_bits(&seed))
-            node = &self.nodes[task.node]
+            node, self.starts[task.node] = &self.nodes[task.node], task.start
             node[0] = Node(
                 threshold=0, value=self.origin + self.unit * self.splitter.node.mean,
                 impurity=-self.splitter.node.score, weight=self.splitter.node.total.weight,
@@ -109,11 +128,6 @@ cdef class TreeBuilder:
                 )
                 n_nodes += 2
                 n_tasks += 2
-            else:
-                saturated = 0
-                for i in range(task.n_records):
-                    saturated += records[i].weight * self.saturated[records[i].row]
-                self.saturated_sums[task.node] = saturated
 
             cells += <double>task.n_records * self.splitter.sampler.max_features
             if cells > CELLS_BETWEEN_CHECKS:
@@ -122,12 +136,19 @@ cdef class TreeBuilder:
                     self.checkpoint()
         return n_nodes
 
-    cdef void set_impurities(self, int32_t n_nodes) noexcept nogil:
+    cdef void set_impurities(self, int32_t n_records, int32_t n_nodes) noexcept nogil:
         """Impurity is the score per unit weight that a perfect fit would add to the node's."""
         cdef double* sums = self.saturated_sums
-        cdef int32_t i, left
+        cdef Record* records = self.records
+        cdef int32_t i, j, left
+        for j in range(n_records):  # a loop of its own lets many cache misses overlap
+            records[j].response = records[j].weight * self.saturated[records[j].row]
         for i in range(n_nodes - 1, -1, -1):
             left = self.nodes[i].left
             if left > 0:
                 sums[i] = sums[left] + sums[left + 1]
+            else:
+                sums[i] = 0
+                for j in range(self.starts[i], self.starts[i] + self.nodes[i].n_records):
+                    sums[i] += records[j].response
             self.nodes[i].impurity = max(self.nodes[i].impurity + sums[i], 0) / self.nodes[i].weight

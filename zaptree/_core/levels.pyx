@@ -9,6 +9,9 @@ from libc.string cimport memcpy
 from zaptree._core.kernels cimport MISSING, N_BINS, PLANE, STRIP
 from zaptree._core.random cimport scramble
 
+cdef enum:
+    SEARCHES = 64  # binary searches that step together, so that none waits for its last step
+
 
 def bin_few_levels(const float[:, ::1] tile, int max_levels, uint8_t[:, ::1] bins):
     """Give each distinct value its own bin, finding one more level of every column per pass.
@@ -58,12 +61,7 @@ def bin_quantiles(
     """
     lowest, highest = np.full((2, starts.shape[0] - 1, N_BINS), np.inf, np.float32)
     cdef float[:, ::1] lower = lowest, upper = highest
-    cdef const float* source = &values[0]
-    cdef uint8_t* target = &bins[0]
-    cdef Py_ssize_t column, cell, first
-    cdef const float* edges
-    cdef float value
-    cdef int found, step
+    cdef Py_ssize_t column, first
     with nogil:
         for column in range(starts.shape[0] - 1):
             first = ordered_starts[column]
@@ -71,13 +69,27 @@ def bin_quantiles(
                 &ordered[first], ordered_starts[column + 1] - first, max_bins, &lower[column, 0],
                 &upper[column, 0],
             )
-            edges = &upper[column, 0]
-            for cell in range(starts[column], starts[column + 1]):
-                value, found = source[cell], 0
-                for step in range(8):
-                    found += (edges[found + (128 >> step) - 1] < value) * (128 >> step)
-                target[cell] = found if value == value else MISSING
+            for first in range(starts[column], starts[column + 1], SEARCHES):
+                find_bins(
+                    &values[first], min(starts[column + 1] - first, <Py_ssize_t>SEARCHES),
+                    &upper[column, 0], &bins[first],
+                )
     return lowest, highest
+
+
+cdef void find_bins(
+    const float* values, Py_ssize_t n, const float* upper, uint8_t* bins
+) noexcept nogil:
+    cdef Py_ssize_t i, step = N_BINS // 2
+    cdef int32_t found[SEARCHES]
+    for i in range(n):
+        found[i] = 0
+    while step:
+        for i in range(n):
+            found[i] += step & -<int32_t>(upper[found[i] + step - 1] < values[i])
+        step //= 2
+    for i in range(n):
+        bins[i] = found[i] if values[i] == values[i] else MISSING
 
 
 cdef void find_edges(

@@ -5,6 +5,10 @@ cdef enum Kind:
     INT8, UINT8, FLOAT32, SPARSE
 
 
+cdef enum:
+    SIGNATURE_BITS = 512
+
+
 cdef struct Table:
     Kind kind
     const char* data
@@ -12,6 +16,7 @@ cdef struct Table:
     Py_ssize_t column_stride
     const Py_ssize_t* row_starts    # only if SPARSE: compressed rows of float32
     const Py_ssize_t* columns
+    const uint8_t* signatures       # for each of those rows, a bit for column % SIGNATURE_BITS
     const Py_ssize_t* rows          # the table row of each record, or -1 for zeros
     int32_t first_feature
 
@@ -29,6 +34,10 @@ cdef class Matrix:
     cdef const void* hold(self, array) except? NULL
 
 
+cdef inline size_t signature_byte(size_t row, size_t column) noexcept nogil:
+    return (row * SIGNATURE_BITS + column % SIGNATURE_BITS) // 8
+
+
 cdef inline float read_cell(const Table* table, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef const char* cell = table.data + row * table.row_stride + column * table.column_stride
     cdef Py_ssize_t low, size, half
@@ -38,13 +47,15 @@ cdef inline float read_cell(const Table* table, Py_ssize_t row, Py_ssize_t colum
         return (<const uint8_t*>cell)[0]
     if table.kind == FLOAT32:
         return (<const float*>cell)[0]
+    if not table.signatures[signature_byte(row, column)] >> (column & 7) & 1:
+        return 0
     low = table.row_starts[row]
     size = table.row_starts[row + 1] - low
     while size > 1:
         half = size // 2
         low += half if table.columns[low + half] <= column else 0
         size -= half
-    return (<const float*>table.data)[low] if size and table.columns[low] == column else 0
+    return (<const float*>table.data)[low] if table.columns[low] == column else 0
 
 
 cdef inline float read(Tables view, Py_ssize_t row, int32_t feature) noexcept nogil:

@@ -4,7 +4,20 @@ import numpy as np
 
 cimport cython
 
+from zaptree._core.kernels cimport allocate
+
 KINDS = {np.dtype("i1"): INT8, np.dtype("u1"): UINT8, np.dtype("f4"): FLOAT32}
+
+
+cdef uint8_t* sign_rows(const Table* table, Py_ssize_t n_rows, list owner) except NULL:
+    """Mark each row's columns, so that most reads of a zero need no search."""
+    cdef uint8_t* signatures = <uint8_t*>allocate(owner, n_rows, SIGNATURE_BITS // 8)
+    cdef Py_ssize_t row, entry, column
+    for row in range(n_rows):
+        for entry in range(table.row_starts[row], table.row_starts[row + 1]):
+            column = table.columns[entry]
+            signatures[signature_byte(row, column)] |= 1 << (column & 7)
+    return signatures
 
 
 @cython.final
@@ -29,6 +42,7 @@ cdef class Matrix:
                 view.data = <const char*>self.hold(np.ascontiguousarray(table.data, np.float32))
                 view.row_starts = <const Py_ssize_t*>self.hold(table.indptr.astype(np.intp))
                 view.columns = <const Py_ssize_t*>self.hold(table.indices.astype(np.intp))
+                view.signatures = sign_rows(view, table.shape[0], self.memory)
             if rows is not None:
                 view.rows = <const Py_ssize_t*>self.hold(rows.astype(np.intp))
             view.first_feature = self.n_features

@@ -30,6 +30,11 @@ cdef struct Record:  # a training row in the tree's bag
     double weight
     double response
     int32_t row
+    int32_t first_table_row     # its row in the first block's table, which saves a cache miss
+
+
+cdef inline int32_t table_row(const Block* block, const Record* record) noexcept nogil:
+    return block.rows[record.row] if block.first_feature else record.first_table_row
 
 
 cdef struct Split:

@@ -46,6 +46,7 @@ cdef class NodeSearch:
         """Merge the records that share a table row, so that scanners visit each row once."""
         cdef const Record* records = self.records
         cdef Sums* items = self.items
+        cdef Block view = block[0]  # a copy, which no store below can change
         cdef Sums sums
         cdef int32_t i, row, n_items = 0
         cdef double spread = 0, mean = self.mean
@@ -56,8 +57,8 @@ cdef class NodeSearch:
             sums.residual = sums.weight * (records[i].response - mean)
             sums.response = sums.weight * records[i].response
             spread += fabs(sums.residual)
-            row = block.rows[records[i].row]
-            if block.repeats_rows:
+            row = table_row(&view, records + i)
+            if view.repeats_rows:
                 if self.item_of_row[row]:
                     add_sums(&items[self.item_of_row[row] - 1], sums)
                     continue

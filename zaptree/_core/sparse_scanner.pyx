@@ -79,14 +79,13 @@ cdef class SparseScanner:
 
     cdef void add_records(self, const Record* records, int32_t n, int sign) noexcept nogil:
         cdef const Py_ssize_t* first_bin = self.node.block.first_bin
-        cdef const int32_t* rows = self.node.block.rows
         cdef Compressed by_row = self.by_row
         cdef Py_ssize_t entry, cell, n_cells = self.n_used_cells
         cdef int32_t i, row, column, n_columns = self.n_used_columns
         cdef Sums sums
         for i in range(n):
             sums = Sums(sign, sign * records[i].weight, 0, 0)
-            sums.response, row = sums.weight * records[i].response, rows[records[i].row]
+            sums.response, row = sums.weight * records[i].response, records[i].first_table_row
             for entry in range(by_row.starts[row], by_row.starts[row + 1]):
                 column = by_row.places[entry]
                 cell = first_bin[column] + column + <uint8_t>(by_row.bins[entry] + 1)
@@ -120,7 +119,6 @@ cdef class SparseScanner:
     cdef void read_column(self, int32_t column, uint8_t* bins) noexcept nogil:
         """Write the bin of each of the node's records."""
         cdef const Record* records = self.node.records
-        cdef const int32_t* rows = self.node.block.rows
         cdef const int32_t* places = self.by_column.places
         cdef Py_ssize_t start = self.by_column.starts[column]
         cdef Py_ssize_t end = self.by_column.starts[column + 1]
@@ -132,12 +130,12 @@ cdef class SparseScanner:
             for entry in range(start, end):
                 row_bins[places[entry]] = self.by_column.bins[entry] ^ zero_bin
             for i in range(n):
-                bins[i] = row_bins[rows[records[i].row]] ^ zero_bin
+                bins[i] = row_bins[records[i].first_table_row] ^ zero_bin
             for entry in range(start, end):
                 row_bins[places[entry]] = 0
             return
         for i in range(n):
-            row, entry, size = rows[records[i].row], start, end - start
+            row, entry, size = records[i].first_table_row, start, end - start
             while size > 1:
                 half = size // 2
                 entry += half if places[entry + half] <= row else 0

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 from zaptree._core.column_scanners cimport MAX_SORTED_ITEMS
 from zaptree._core.criterion cimport Criterion
 from zaptree._core.kernels cimport LANES, MISSING, STRIP, Plane, address, allocate
-from zaptree._core.node cimport count_bins
+from zaptree._core.node cimport count_bins, table_row
 
 from zaptree._core.tables import DenseTable
 
@@ -168,10 +168,11 @@ cdef class Splitter:
             block += 1
         cdef Py_ssize_t column = split.feature - block.first_feature, stride = block.n_columns
         cdef const uint8_t* bins = block.bins
-        cdef const int32_t* rows = block.rows
-        cdef Record* spare = self.spare
-        cdef Record record
-        cdef Py_ssize_t i, n_left = 0, n = self.node.n_records
+        cdef Block view = block[0]  # a copy, which no store below can change
+        cdef Record* left = records
+        cdef Record* right = self.spare
+        cdef Py_ssize_t goes_left
+        cdef Py_ssize_t i, n_left, n = self.node.n_records
         cdef uint8_t present[MISSING + 1]
         cdef uint8_t found, shift = split.missing_left
         cdef int below = split.last_bin, above = split.last_bin + 1
@@ -182,14 +183,15 @@ cdef class Splitter:
             self.sparse_scanner.read_column(column, split_bins)
         else:
             for i in range(n):  # a loop of its own lets many cache misses overlap
-                split_bins[i] = bins[rows[records[i].row] * stride + column]
+                split_bins[i] = bins[table_row(&view, records + i) * stride + column]
         for i in range(n):
-            record, found = records[i], split_bins[i]
+            found = split_bins[i]
             present[found] = True
-            records[n_left] = record
-            spare[i - n_left] = record
-            n_left += <uint8_t>(found + shift) <= last
-        memcpy(records + n_left, spare, (n - n_left) * sizeof(Record))
+            goes_left = <uint8_t>(found + shift) <= last
+            (<Record*>(<size_t>right + ((<size_t>left - <size_t>right) & -goes_left)))[0] = records[i]
+            left, right = left + goes_left, right + (1 - goes_left)
+        n_left = left - records
+        memcpy(left, self.spare, (n - n_left) * sizeof(Record))
 
         # The threshold lies halfway across the gap between the children's values.
         while below >= 0 and not present[below]:

@@ -12,11 +12,13 @@ NODE = np.dtype(
     + [(name, "i4") for name in ("feature", "left", "n_records")]
     + [("missing_left", "u1")]
 )
+BYTE = np.dtype(np.uint8)
+cdef int MIN_NODES_WITHOUT_GIL = 2000  # fewer take less time than getting it back
 
 
 cdef frozen_copy(array, dtype):
     array = np.asarray(array)
-    if array.ndim != 1 or array.dtype.newbyteorder("=") != dtype:
+    if array.ndim != 1 or (array.dtype is not dtype and array.dtype.newbyteorder("=") != dtype):
         raise ValueError(f"The tree is damaged: expected a 1-D array of {dtype}.")
     return np.frombuffer(array.astype(dtype, copy=False).tobytes(), dtype)
 
@@ -26,27 +28,35 @@ cdef class Tree:
     """Node 0 is the root, and children come after their parent."""
 
     def __cinit__(self, nodes, bag, Py_ssize_t n_features):
-        self.nodes, self.bag = frozen_copy(nodes, NODE), frozen_copy(bag, np.dtype(np.uint8))
+        self.nodes, self.bag = frozen_copy(nodes, NODE), frozen_copy(bag, BYTE)
         self.n_nodes, self.n_features = len(self.nodes), n_features
         if not self.n_nodes or n_features < 1:
             raise ValueError("The tree is damaged: it has no nodes or no features.")
         self.bag_data = <const uint8_t*><const char*>self.bag.base
         self.n_bag_bits = 8 * len(self.bag)
         self.memory = []
-        self.steps = <Step*>allocate(self.memory, self.n_nodes, sizeof(Step) + sizeof(double))
+        self.steps = <Step*>allocate(self.memory, self.n_nodes, sizeof(Step) + sizeof(double) + 1)
         self.values = <double*>(self.steps + self.n_nodes)
 
         cdef const Node* source = <const Node*><const char*>self.nodes.base
-        cdef unsigned char[::1] has_parent = bytearray(self.n_nodes)
-        cdef Py_ssize_t i
-        with nogil:
-            for i in range(self.n_nodes):
-                if not is_sound(self, source[i], i, &has_parent[0]):
-                    raise ValueError(f"The tree is damaged at node {i}.")
-                self.steps[i], self.values[i] = as_step(source[i], i), source[i].value
+        if self.n_nodes < MIN_NODES_WITHOUT_GIL:
+            read_nodes(self, source)
+        else:
+            with nogil:
+                read_nodes(self, source)
 
     def __reduce__(self):
         return Tree, (self.nodes, self.bag, self.n_features)
+
+
+cdef int read_nodes(Tree tree, const Node* source) except -1 nogil:
+    cdef uint8_t* has_parent = <uint8_t*>(tree.values + tree.n_nodes)
+    cdef Py_ssize_t i
+    for i in range(tree.n_nodes):
+        if not is_sound(tree, source[i], i, has_parent):
+            raise ValueError(f"The tree is damaged at node {i}.")
+        tree.steps[i], tree.values[i] = as_step(source[i], i), source[i].value
+    return 0
 
 
 cdef inline bint is_sound(Tree tree, Node node, Py_ssize_t i, uint8_t* has_parent) noexcept nogil:

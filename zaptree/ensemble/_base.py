@@ -78,8 +78,8 @@ class BaseForest(ForestSettings):
         blocks = training.bins(self.max_bins, self._n_threads())
         criterion = self._criterion()
         saturated = criterion.scores(response)
-        bagger = Bagger(target.weights, training.groups)
-        n_draws = self._n_draws(len(bagger.units))
+        bagger = Bagger(target.weights, training.groups, self.bootstrap)
+        bagger.n_draws = self._n_draws(bagger.n_draws)
         # Drawn up front and in order, so that a smaller forest is a prefix of a larger one.
         seeds = check_random_state(self.random_state).randint(
             2**63, size=(self.n_estimators, 2), dtype=np.int64
@@ -95,22 +95,18 @@ class BaseForest(ForestSettings):
                 local.builder = TreeBuilder(
                     blocks,
                     criterion,
+                    bagger,
                     response,
                     saturated,
                     origin=floor - offset,
                     unit=unit,
-                    max_records=int(active.sum()),
                     checkpoint=checkpoint,
                     **limits,
                 )
-            weights, bag = target.weights, NO_BAG
-            if self.bootstrap:
-                weights, drawn = bagger.draw(n_draws, seed_pair[0])
-                bag = np.packbits(drawn, bitorder="little")
-            nodes = local.builder.grow(weights, seed_pair[1])
+            tree = local.builder.grow(*seed_pair)
             if progress is not None:
                 progress.update()
-            return Tree(nodes, bag, training.features.n_features)
+            return tree
 
         # Even a disabled bar would start a thread of its own.
         bar = tqdm(desc=type(self).__name__, total=len(seeds)) if self.verbose else nullcontext()
