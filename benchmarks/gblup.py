@@ -55,7 +55,8 @@ def r_inputs(records: pd.DataFrame, kinship: pd.DataFrame) -> dict[str, np.ndarr
 def beside_rrblup(data: Path, trait: str) -> dict:
     trial = load_trial(data, WHEAT)
     X, y = trial.phenotypes[["line", "env"]], trial.phenotypes[trait].to_numpy(float)
-    seconds, model = timed(lambda: GBLUPRegressor(kinship=trial.kinship).fit(X, y), repeats=3)
+    model = GBLUPRegressor(kinship=trial.kinship, kernels=["linear"])
+    seconds, _ = timed(lambda: model.fit(X, y), repeats=3)
     peer = run_r(MIXED_SOLVE, y=y, **r_inputs(X, trial.kinship))
     variances = np.array(list(model.variance_components_.values()))
     return {
@@ -72,7 +73,7 @@ def beside_bglr(data: Path, trait: str) -> dict:
     trial = load_trial(data, WHEAT)
     X, y = trial.phenotypes[["line", "env"]], trial.phenotypes[trait].to_numpy(float)
     train, test = next(CV2().split(X))
-    model = GBLUPRegressor(kinship=trial.kinship, interaction=True)
+    model = GBLUPRegressor(kinship=trial.kinship, kernels=["linear"], interaction=True)
     seconds, ours = timed(lambda: model.fit(X.iloc[train], y[train]).predict(X.iloc[test]), 3)
     masked = y.copy()
     masked[test] = np.nan

@@ -21,7 +21,7 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
     name + note: (name, {"n_estimators": n_trees, **changes})
     for name, n_trees, note, changes in [
         ("100 × 5", 500, "", {}),
-        ("2,000,000 × 5", 4, "", {}),
+        ("2,000,000 × 5", 8, "", {}),
         ("100 × 500,000 markers", 20, "", {}),
         ("1,000 × 20,000 markers", 200, ", sqrt", {"max_features": 141 / 20_000}),
         ("20,000 × 9 with few values", 100, "", {}),

@@ -69,7 +69,7 @@ cdef class TreeBuilder:
 
     def grow(self, uint64_t bag_seed, uint64_t seed):
         """Return a new tree."""
-        cdef bytearray bag = bytearray((self.response.shape[0] + 7) // 8 * bool(self.bagger.n_draws))
+        cdef bytearray bag = bytearray((len(self.response) + 7) // 8 if self.bagger.n_draws else 0)
         cdef uint8_t* bits = bag
         cdef int32_t n_records, n_nodes
         with nogil:

@@ -69,11 +69,13 @@ def bin_quantiles(
                 &ordered[first], ordered_starts[column + 1] - first, max_bins, &lower[column, 0],
                 &upper[column, 0],
             )
-            for first in range(starts[column], starts[column + 1], SEARCHES):
+            first = starts[column]
+            while first < starts[column + 1]:
                 find_bins(
                     &values[first], min(starts[column + 1] - first, <Py_ssize_t>SEARCHES),
                     &upper[column, 0], &bins[first],
                 )
+                first += SEARCHES
     return lowest, highest
 
 

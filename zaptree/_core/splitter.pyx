@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from zaptree._core.column_scanners cimport MAX_SORTED_ITEMS
 from zaptree._core.criterion cimport Criterion
@@ -37,6 +37,11 @@ cdef inline bint prefers_sorting(
     return (n + LANES - 1) // LANES * n_items * SORT_ROW_COST < (
         n * (HISTOGRAM_SETUP_COST + n_items * HISTOGRAM_ROW_COST) + n_bins * HISTOGRAM_BIN_COST
     )
+
+
+cdef inline void* either(void* first, void* second, size_t takes_first) noexcept nogil:
+    """Choose without a branch, which would be mispredicted for every other record."""
+    return <void*>(<size_t>second + ((<size_t>first - <size_t>second) & -takes_first))
 
 
 cdef int view_block(Block* view, block, int32_t first_feature) except -1:
@@ -188,7 +193,7 @@ cdef class Splitter:
             found = split_bins[i]
             present[found] = True
             goes_left = <uint8_t>(found + shift) <= last
-            (<Record*>(<size_t>right + ((<size_t>left - <size_t>right) & -goes_left)))[0] = records[i]
+            memmove(either(left, right, goes_left), records + i, sizeof(Record))
             left, right = left + goes_left, right + (1 - goes_left)
         n_left = left - records
         memcpy(left, self.spare, (n - n_left) * sizeof(Record))

@@ -14,12 +14,13 @@ from zaptree._core.gini import GiniCriterion
 from zaptree._core.squared_error import SquaredErrorCriterion
 from zaptree._core.tree import Tree
 from zaptree._core.truncated_poisson import TruncatedPoissonCriterion
+from zaptree._regressor import whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike
 from zaptree._validation import check_counts, check_weights, refuse
 from zaptree.distributions import rate_from_excess
 from zaptree.ensemble._base import BaseForest, score_out_of_bag
 from zaptree.ensemble._importance import FeatureGroups, importance_table
-from zaptree.ensemble._settings import document_parameters, whole_or_not_at_all
+from zaptree.ensemble._settings import document_parameters
 
 
 @document_parameters

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from zaptree._hurdle import HurdleMixin
-from zaptree._regressor import CountRegressorMixin
+from zaptree._regressor import CountRegressorMixin, whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
     check_counts,
@@ -28,7 +28,7 @@ from zaptree.ensemble._base import BaseForest, score_out_of_bag, shares
 from zaptree.ensemble._forests import BinaryForestClassifier, TruncatedPoissonForestRegressor
 from zaptree.ensemble._importance import FeatureGroups, importance_table
 from zaptree.ensemble._inputs import Features, TrainingSet
-from zaptree.ensemble._settings import ForestSettings, document_parameters, whole_or_not_at_all
+from zaptree.ensemble._settings import ForestSettings, document_parameters
 
 
 @document_parameters

@@ -1,10 +1,9 @@
 """The parameters that all the forests share, and their meaning for one training set."""
 
-import functools
 import math
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -16,7 +15,6 @@ from zaptree._validation import check_option
 from zaptree.ensemble._inputs import Features
 
 LARGEST = 2**30
-Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 PARAMETERS_DOC = """n_estimators : int, default=500
         The number of trees.
@@ -57,24 +55,6 @@ def document_parameters(cls: Any) -> Any:
     text = PARAMETERS_DOC if indented else PARAMETERS_DOC.replace("\n    ", "\n")
     cls.__doc__ = doc.replace("{forest_parameters}", text)
     return cls
-
-
-def whole_or_not_at_all(fit: Fit) -> Fit:
-    """Make `fit` start clean unless it is a warm start, and leave the old model if it fails."""
-
-    @functools.wraps(fit)
-    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
-        before = vars(self).copy()
-        for name in before:
-            if name.endswith("_") and (name.startswith("oob_") or not self.warm_start):
-                delattr(self, name)
-        try:
-            return fit(self, *args, **kwargs)
-        except BaseException:
-            self.__dict__ = before
-            raise
-
-    return cast(Fit, guarded)
 
 
 class ForestSettings(BaseEstimator):

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
 from zaptree import distributions
-from zaptree._regressor import CountRegressorMixin
+from zaptree._regressor import CountRegressorMixin, whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree.ensemble._base import BaseForest
 from zaptree.ensemble._candidates import Candidate, Rows, score_candidates
@@ -90,6 +90,7 @@ class HurdleForestRegressorCV(CountRegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
+    @whole_or_not_at_all
     def fit(
         self,
         X: MatrixLike,
