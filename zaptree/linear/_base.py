@@ -1,6 +1,7 @@
 """What every linear model here does with its inputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -35,7 +36,7 @@ class Output:
     weights: Floats
     offset: Floats  # log exposure
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """The weights, scaled to sum to 1."""
         return self.weights / self.weights.sum()
@@ -125,5 +126,7 @@ def _outputs(
         records = np.flatnonzero((weights > 0) & ~np.isnan(column))
         if not len(records):
             raise ValueError(f"Every row with a count in {name} has a sample weight of zero.")
-        outputs.append(Output(name, records, column[records], weights[records], offset[records]))
+        used = records if len(records) < len(counts) else slice(None)
+        y = np.ascontiguousarray(column[used])
+        outputs.append(Output(name, records, y, weights[used], offset[used]))
     return outputs

@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from zaptree._indexed import IndexedMatrix
 from zaptree._typing import Floats, Ints, MatrixLike
 
 MIN_WIDTH = 32  # a narrower block saves less than its indexing costs
-SMALL_MATRIX = 2**22  # cells; up to here a sparse matrix is faster as a dense one
+SMALL_MATRIX = 2**18  # cells; up to here a sparse matrix is faster as a dense one
+CHUNK_CELLS = 2**16  # copied or compared at once, within the processor's cache
 
 
 @dataclass
@@ -24,14 +26,15 @@ class Block:
 
     def fold(self, values: Floats) -> Floats:
         """Sum the records' values within each row of the table."""
-        return values if self._is_plain else self._membership @ values
+        return values if self.is_plain else self._membership @ values
 
     def unfold(self, values: Floats) -> Floats:
         """Give each record the values of its row of the table."""
-        return values if self._is_plain else values.take(self.rows, axis=0)
+        return values if self.is_plain else values.take(self.rows, axis=0)
 
     @cached_property
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
+        """Whether the table has a row for each record, in order."""
         return np.array_equal(self.rows, np.arange(self.table.shape[0]))
 
     @cached_property
@@ -58,7 +61,10 @@ def split_into_blocks(X: MatrixLike, records: Ints) -> list[Block]:
     for block in blocks:
         plain[block.columns] = False
     if plain.any():
-        table = X[:, plain].astype(np.float64, copy=False)
+        columns = np.flatnonzero(plain) if blocks else slice(None)
+        table = np.empty((len(X), plain.sum()), order="F")
+        for rows in _chunks(table):
+            table[rows] = X[rows, columns]
         blocks.append(Block(table, np.arange(len(X)), np.flatnonzero(plain)))
     return blocks
 
@@ -68,6 +74,10 @@ def row_keys(table: MatrixLike) -> Floats:
     factors = np.random.default_rng(table.shape[1]).uniform(1, 2, table.shape[1])
     # BLAS would round equal rows differently, depending on where they lie.
     return table @ factors if sparse.issparse(table) else np.einsum("ij,j->i", table, factors)
+
+
+def _chunks(table: np.ndarray) -> Iterator[slice]:
+    return gen_batches(len(table), max(CHUNK_CELLS // table.shape[1], 32))
 
 
 def _from_tables(X: IndexedMatrix) -> Iterator[Block]:
@@ -90,7 +100,8 @@ def _repeating_blocks(X: np.ndarray) -> list[Block]:
             start, stride = max(stop, start + stride), stride + 1 + stride // 8
             continue
         table = X[np.unique(labels, return_index=True)[1], start:stop]
-        if all(map(np.array_equal, X[:, start:stop], (table[label] for label in labels))):
+        run = X[:, start:stop]
+        if all(np.array_equal(run[rows], table[labels[rows]]) for rows in _chunks(run)):
             blocks.append(Block(table.astype(np.float64), labels, np.arange(start, stop)))
         start, stride = stop, 1
     # Linked markers of unrepeated lines give many short runs, which do worse than one table.

@@ -44,9 +44,9 @@ cdef class Columns:
         self.n_rows = table.shape[0]
         self.is_sparse = not isinstance(table, np.ndarray)
         if self.is_sparse:
-            table = table[:, chosen]
-            self.values, self.cell_rows = table.data, table.indices.astype(np.intp)
-            self.sources = self.starts = table.indptr.astype(np.intp)
+            self.values, self.cell_rows = table.data, table.indices
+            self.sources = table.indptr[chosen]
+            self.starts = np.append(0, (table.indptr[chosen + 1] - self.sources).cumsum())
         else:
             self.values = table.ravel(order="F")
             self.sources = chosen * self.n_rows
@@ -72,11 +72,11 @@ cdef class Columns:
             roots[i] = sqrt(roots[i])
             self.inverse_roots[i] = 1 / roots[i] if roots[i] > 1e-15 else 0
         for j in range(self.norms.shape[0]):
-            length = self.starts[j + 1] - self.starts[j]
+            length = self.length(j)
             column, unit = &self.values[self.sources[j]], &self.units[self.starts[j]]
             if self.is_sparse:
                 for i in range(length):
-                    unit[i] = column[i] * roots[self.cell_rows[self.starts[j] + i]]
+                    unit[i] = column[i] * roots[self.cell_rows[self.sources[j] + i]]
             else:
                 for i in range(length):
                     unit[i] = column[i] * roots[i]
@@ -133,43 +133,80 @@ cdef class Columns:
             value += self.l1 * (fabs(new) - fabs(old))
         return value
 
+    cdef inline Py_ssize_t length(self, Py_ssize_t j) noexcept nogil:
+        return self.starts[j + 1] - self.starts[j]
+
     cdef inline double dot(self, Py_ssize_t j) noexcept nogil:
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, shift = self.sources[j] - self.starts[j]
         cdef double total = 0
         if not self.is_sparse:
             return sdot(&self.n_rows, &self.units[self.starts[j]], &ONE, &self.current[0], &ONE)
         for k in range(self.starts[j], self.starts[j + 1]):
-            total += self.units[k] * self.current[self.cell_rows[k]]
+            total += self.units[k] * self.current[self.cell_rows[k + shift]]
         return total
 
     cdef inline void add(self, Py_ssize_t j, float step) noexcept nogil:
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, shift = self.sources[j] - self.starts[j]
         if not self.is_sparse:
             saxpy(&self.n_rows, &step, &self.units[self.starts[j]], &ONE, &self.current[0], &ONE)
             return
         for k in range(self.starts[j], self.starts[j + 1]):
-            self.current[self.cell_rows[k]] += step * self.units[k]
+            self.current[self.cell_rows[k + shift]] += step * self.units[k]
 
-    def change(self):
-        """Return the change that these columns make to each log mean, in double precision."""
-        product = np.zeros(self.n_rows)
-        cdef double[::1] out = product
+    def add_change(self, double[::1] change):
+        """Add the change that these columns make to each log mean, in double precision."""
+        cdef double *out = &self.totals[0]
         cdef Py_ssize_t j, k
         cdef double step
         with nogil:
+            for k in range(self.n_rows):
+                out[k] = 0
             for j in range(self.coefs.shape[0]):
                 step = self.coefs[j] - self.origin[j]
                 if step == 0:
                     continue
                 if self.is_sparse:
-                    for k in range(self.starts[j], self.starts[j + 1]):
+                    for k in range(self.sources[j], self.sources[j] + self.length(j)):
                         out[self.cell_rows[k]] += step * self.values[k]
                 else:
                     daxpy(
                         &self.n_rows, &step, <double *> &self.values[self.sources[j]], &ONE,
-                        &out[0], &ONE,
+                        out, &ONE,
                     )
-        return product.take(self.rows)
+            for k in range(self.rows.shape[0]):
+                change[k] += out[self.rows[k]]
+
+
+def working_set(
+    const double[::1] coefs,
+    const double[::1] gradient,
+    const double[::1] mean_squares,
+    double mean_count,
+    Py_ssize_t n_free,
+    double l1,
+    double l2,
+):
+    """Return the penalised columns that are in the model or ought to enter, and the error.
+
+    That is the largest gap in any column's optimality condition, squared and over its curvature.
+    """
+    chosen = np.empty(coefs.shape[0], np.intp)
+    cdef Py_ssize_t[::1] columns = chosen
+    cdef Py_ssize_t j, n_chosen = 0
+    cdef double gap, bend, error = 0
+    for j in range(coefs.shape[0]):
+        gap, bend = gradient[j], mean_squares[j] * mean_count
+        if j >= n_free:
+            if coefs[j] == 0 and fabs(gap) <= l1:
+                continue
+            columns[n_chosen] = j
+            n_chosen += 1
+            gap += l2 * coefs[j] + copysign(l1, coefs[j] if coefs[j] != 0 else -gap)
+            bend += l2
+        gap = gap * gap / bend
+        if gap > error or gap != gap:  # a NaN must not pass for optimal
+            error = gap
+    return chosen[:n_chosen], error
 
 
 def descend(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from scipy import linalg, sparse
@@ -36,15 +37,15 @@ class Design:
     ) -> None:
         self.fit_intercept = fit_intercept
         self._centres, self._scales = np.zeros(X.shape[1]), np.ones(X.shape[1])
-        free = np.zeros((len(records), unpenalized.sum()))
+        free = np.zeros((len(records), unpenalized.sum()), order="F")
         free_columns = np.flatnonzero(unpenalized)
         penalized = []
         for block in split_into_blocks(X, records):
             is_free = unpenalized[block.columns]
             if is_free.any():
                 part = block.table[:, is_free]
-                part = part.toarray() if sparse.issparse(part) else part
-                free[:, np.searchsorted(free_columns, block.columns[is_free])] = part[block.rows]
+                part = block.unfold(part.toarray() if sparse.issparse(part) else part)
+                free[:, np.searchsorted(free_columns, block.columns[is_free])] = part
                 block = Block(block.table[:, ~is_free], block.rows, block.columns[~is_free])
             if block.columns.size:
                 penalized.append(self._normalize(block, weights, standardize))
@@ -58,15 +59,20 @@ class Design:
         self.n_free, self.size = int(stops[0]), int(stops[-1])
         self.free = self.blocks[0].table
         self.penalized = np.arange(self.size) >= self.n_free
+        # The faster layout for arrays of records × problems. Sparse and repeated rows are gathered.
+        whole = all(block.is_plain and not sparse.issparse(block.table) for block in self.blocks)
+        self.order: Literal["C", "F"] = "F" if whole else "C"
         self.mean_squares = np.concatenate(
             [_mean_squares(block.table, block.fold(weights)) for block in self.blocks]
         )
 
     def dot(self, coefs: Floats) -> Floats:
         """Multiply by one coefficient vector, or by a matrix with one in each column."""
-        product = np.dot(self.free, coefs[: self.n_free])  # @ is slow for a lone intercept
-        for block, part in zip(self.blocks[1:], self.slices[1:], strict=True):
-            product += block.unfold(block.table @ coefs[part])
+        pairs = zip(self.blocks[::-1], self.slices[::-1], strict=True)
+        product = self._block_dot(*next(pairs), coefs)
+        for block, part in pairs:
+            is_intercept = self.fit_intercept and part.stop == 1 and not part.start
+            product += coefs[0] if is_intercept else self._block_dot(block, part, coefs)
         return product
 
     def dot_at(self, records: Ints, coefs: Floats) -> Floats:
@@ -74,7 +80,7 @@ class Design:
         product = np.zeros((len(records), *coefs.shape[1:]))
         for block, part in zip(self.blocks, self.slices, strict=True):
             rows, position = np.unique(block.rows[records], return_inverse=True)
-            product += (block.table[rows] @ coefs[part])[position]
+            product += (block.table[rows] @ coefs[part]).take(position, axis=0)
         return product
 
     def transposed_dot(self, values: Floats) -> Floats:
@@ -104,6 +110,11 @@ class Design:
         keys = [row_keys(block.table)[block.rows] for block in self.blocks[1:]]
         return self.size >= len(np.unique(np.sum(keys, axis=0)))
 
+    def _block_dot(self, block: Block, part: slice, coefs: Floats) -> Floats:
+        if self.order == "F":
+            return (coefs[part].T @ block.table.T).T
+        return block.unfold(block.table @ coefs[part])
+
     def _normalize(self, block: Block, weights: Floats, standardize: bool) -> Block:
         table, row_weights = block.table, block.fold(weights)
         centres = row_weights @ table
@@ -129,17 +140,23 @@ class Design:
 
     def _free_basis(self, block: Block, weights: Floats) -> Block:
         axes = _axes_by_svd(block.table * np.sqrt(weights)[:, None])
-        axes /= np.sqrt(_mean_squares(block.table @ axes, weights))
-        table = block.table @ axes
         if self.fit_intercept:
-            table, axes = np.insert(table, 0, 1, axis=1), np.insert(axes, 0, 0, axis=1)
-        self._factors = [[axes]]
+            axes = np.insert(axes, 0, 0, axis=1)
+        table = (axes.T @ block.table.T).T
+        table[:, : int(self.fit_intercept)] = 1
+        lengths = np.sqrt(_mean_squares(table, weights))
+        lengths[: int(self.fit_intercept)] = 1
+        table /= lengths
+        self._factors = [[axes / lengths]]
         return replace(block, table=table)
 
     def _reduce(self, block: Block, weights: Floats, rotate: bool) -> Block:
         table = block.table
         factors: list[Floats] = []
-        if not sparse.issparse(table):
+        if sparse.issparse(table):
+            for name in ("indices", "indptr"):  # coordinate descent reads them in place
+                setattr(table, name, getattr(table, name).astype(np.intp))
+        else:
             if rotate and min(table.shape) <= MAX_ROTATED:
                 table, factors = _principal_components(table, block.fold(weights))
             table = np.asfortranarray(table)  # coordinate descent reads by column
@@ -169,11 +186,15 @@ def _principal_components(table: Floats, weights: Floats) -> tuple[Floats, list[
     lengths, vectors = np.sqrt(values[present]), vectors[:, present]
     if wide:
         return vectors * lengths / roots, [table.T, vectors / lengths]
-    return table @ vectors / roots, [vectors]
+    components = (vectors.T @ table.T).T
+    components /= roots
+    return components, [vectors]
 
 
 def _axes_by_svd(table: Floats) -> Floats:
     """Return the principal axes along which the columns do not simply cancel."""
+    if 0 < table.shape[1] < len(table):
+        table = np.linalg.qr(table, mode="r")  # has the same axes, and spares the tall factor
     _, lengths, axes = linalg.svd(table, full_matrices=False, check_finite=False)
     uncancelled = np.abs(axes) @ np.linalg.norm(table, axis=0)
     present = (lengths > 1e-10 * uncancelled) & (lengths > 1e-15 * lengths.max(initial=0))

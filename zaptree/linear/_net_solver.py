@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
-from zaptree._typing import Floats
-from zaptree.linear._descent import Columns, descend
-from zaptree.linear._problem import FOLD_BATCH, Problem, safe_exp, step_length
+from zaptree._typing import Floats, Ints
+from zaptree.linear._descent import Columns, descend, working_set
+from zaptree.linear._problem import FOLD_BATCH, Problem, step_length, weighted_mean
 
 MAX_SWEEPS = 1000  # in one Newton step
 WARM_START_STRIDE = 3  # of the penalties on the way to a final fit
+MAX_LEAP = 0.5  # in any log mean, on the strength of a guess alone
+LEAP_MARGIN = 0.1  # a guess magnifies errors that the gradient hardly shows, so ask more of it
 OVERWHELMING = 1e100  # a penalty that leaves only the unpenalised columns
 
 
@@ -41,19 +42,28 @@ class ElasticNetProblem(Problem):
         for first in range(0, len(folds), FOLD_BATCH):
             batch = slice(first, first + FOLD_BATCH)
             fits = self._begin(folds[batch], starts[batch])
-            solved, coefs = [], np.array(starts[batch])
-            for k, alpha in enumerate(alphas):
+            solved: list[list[tuple[Ints, Floats]]] = [[] for _ in fits]
+            for alpha in alphas:
+                self._leap([fit for fit in fits if fit.foresee(alpha)])
                 self.n_unconverged += self._converge(fits, alpha, self.fold_tol)
-                before, coefs = coefs, np.array([fit.coefs for fit in fits])
-                solved.append(sparse.csr_array(coefs))
-                if 0 < k < len(alphas) - 1:
-                    # The path is nearly straight, except where a column enters or leaves.
-                    reach = min(1, (alphas[k + 1] - alpha) / (alpha - alphas[k - 1]))
-                    for fit, guess in zip(fits, coefs + reach * (coefs - before), strict=True):
-                        fit.guess = guess * (guess * fit.coefs > 0)
-            stacked = sparse.vstack(solved, format="csr")
-            for k in range(len(fits)):
-                yield stacked[k :: len(fits)].toarray().T
+                for fit, points in zip(fits, solved, strict=True):
+                    points.append(fit.record(alpha))
+            for points in solved:
+                path = np.zeros((len(alphas), self.design.size))
+                for coefs, (columns, values) in zip(path, points, strict=True):
+                    coefs[columns] = values
+                yield path.T
+
+    def _leap(self, fits: "list[_Fit]") -> None:
+        """Move these fits to their guesses, which often leaves no step to take."""
+        if fits:
+            changes = self.design.dot(np.transpose([fit.guess - fit.coefs for fit in fits]))
+            for fit, change in zip(fits, changes.T, strict=True):
+                if max(change.max(), -change.min()) < MAX_LEAP:
+                    fit.move(fit.guess, change)
+                    fit.has_leapt = True
+                fit.guess = fit.coefs
+            self._differentiate(fits)
 
     def _begin(self, folds: list[Floats], starts: list[Floats]) -> "list[_Fit]":
         fits = [_Fit(self, weights, start) for weights, start in zip(folds, starts, strict=True)]
@@ -77,8 +87,10 @@ class ElasticNetProblem(Problem):
 
     def _differentiate(self, fits: "list[_Fit]") -> None:
         # The folds advance together so that the markers are read from memory once for all.
-        residuals = np.array([fit.curvature - fit.counts for fit in fits]).T
-        gradients = np.ascontiguousarray(self.design.transposed_dot(residuals).T)
+        residuals = np.empty((len(fits), len(self.y)))
+        for fit, row in zip(fits, residuals, strict=True):
+            np.subtract(fit.curvature, fit.counts, out=row)
+        gradients = np.ascontiguousarray(self.design.transposed_dot(residuals.T).T)
         for fit, gradient in zip(fits, gradients, strict=True):
             fit.gradient = gradient
 
@@ -92,10 +104,37 @@ class _Fit:
         self.problem, self.design, self.weights = problem, problem.design, weights
         self.counts = weights * problem.y
         self.mean_count = self.counts.sum()
-        self.coefs = start.copy()
-        self.guess: Floats | None = None  # where the next descent begins
-        self.log_mean = self.design.dot(start) + problem.offset
-        self.curvature = weights * safe_exp(self.log_mean)
+        self.log_mean = problem.offset.copy()
+        self.move(start, self.design.dot(start))
+        self.known: list[tuple[float, Floats]] = []  # the last two penalties that took a step
+        self.has_stepped, self.has_leapt = True, False
+
+    def move(self, coefs: Floats, change: Floats) -> None:
+        """Take new coefficients, which add `change` to the log means."""
+        self.coefs = self.guess = coefs  # the guess is where the next descent begins
+        self.log_mean += change
+        self.curvature = weighted_mean(self.weights, self.log_mean)
+
+    def record(self, alpha: float) -> tuple[Ints, Floats]:
+        """Note this penalty's solution, and return its columns and their coefficients."""
+        if self.has_stepped:
+            self.known, self.has_stepped = [*self.known[-1:], (alpha, self.coefs)], False
+        columns = np.concatenate([np.arange(self.design.n_free), self.chosen])
+        return columns, self.coefs[columns]
+
+    def foresee(self, alpha: float) -> bool:
+        """Guess the solution at a new penalty, and tell whether the path has lately been straight.
+
+        It is nearly so, except where a column enters or leaves.
+        """
+        if len(self.known) < 2:
+            return False
+        (earlier, before), (later, coefs) = self.known
+        straight = ((before == 0) == (coefs == 0)).all()
+        reach = (alpha - later) / (later - earlier)
+        self.guess = coefs + (reach if straight else min(reach, 1)) * (coefs - before)
+        self.guess[(self.guess * coefs <= 0) & self.design.penalized] = 0
+        return straight
 
     def aim(self, tol: float) -> None:
         """Prepare for a new penalty."""
@@ -105,18 +144,14 @@ class _Fit:
     def is_optimal(self, l1: float, l2: float) -> bool:
         """Test the optimality conditions, and note the columns that a step has to work on."""
         design = self.design
-        working = (self.coefs != 0) | (np.abs(self.gradient) > l1) | ~design.penalized
-        columns = np.flatnonzero(working)
-        coefs, penalized = self.coefs[columns], design.penalized[columns]
-        slope = self.gradient[columns] + l2 * penalized * coefs
-        excess = slope + l1 * penalized * np.sign(np.where(coefs == 0, -slope, coefs))
-        bends = design.mean_squares[columns] * self.mean_count + l2 * penalized
-        error = (excess**2 / bends).max(initial=0)
+        self.chosen, error = working_set(
+            self.coefs, self.gradient, design.mean_squares, self.mean_count, design.n_free, l1, l2
+        )
         # Small moves of many linked columns can hide a large error: then ask for smaller ones.
         if error > self.error / 2:
             self.strictness /= 10
-        self.error, self.chosen = error, columns[penalized]
-        return error <= self.limit
+        self.error = error
+        return error <= self.limit * (LEAP_MARGIN if self.has_leapt else 1)
 
     def step(self, l1: float, l2: float) -> None:
         """Take one Newton step in the unpenalised and the chosen columns."""
@@ -125,9 +160,7 @@ class _Fit:
         whitening = design.free_whitening(self.curvature)
         gradient = np.concatenate([self.gradient[:n_free] @ whitening, self.gradient[chosen]])
         before = np.concatenate([np.zeros(n_free), self.coefs[chosen]])
-        after = before.copy()
-        if self.guess is not None:
-            after[n_free:], self.guess = self.guess[chosen], None
+        after = np.concatenate([np.zeros(n_free), self.guess[chosen]])
 
         free = np.dot(whitening.T, design.free.T).T
         pieces = [(free, design.blocks[0].rows, np.arange(n_free), slice(n_free), 0.0, 0.0)]
@@ -142,7 +175,10 @@ class _Fit:
         ]
 
         def change() -> Floats:
-            return np.sum([part.change() for part in parts], axis=0)
+            total = np.zeros(len(self.weights))
+            for part in parts:
+                part.add_change(total)
+            return total
 
         # Solving a step far beyond the accuracy of its quadratic model would be waste.
         target = max(
@@ -153,7 +189,8 @@ class _Fit:
         slope = gradient @ (after - before) + l2 * old @ step
         slope += l1 * (np.abs(after[n_free:]) - np.abs(old)).sum()
         length = step_length(self.curvature, moved, slope, float(l2 * step @ step / 2))
-        self.coefs[:n_free] += length * whitening @ after[:n_free]
-        self.coefs[chosen] += length * step
-        self.log_mean += length * moved
-        self.curvature = self.weights * safe_exp(self.log_mean)
+        coefs = self.coefs.copy()
+        coefs[:n_free] += length * whitening @ after[:n_free]
+        coefs[chosen] += length * step
+        self.move(coefs, length * moved)
+        self.has_stepped, self.has_leapt = True, False

@@ -1,5 +1,6 @@
 """Fitting and predicting, for all penalised Poisson models."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -51,7 +52,7 @@ class PenalizedPoisson(LinearCountModel):
         """Check the subclass's own parameters, and return the L1 shares."""
         raise NotImplementedError
 
-    def _choose(self, problems: list[Problem], output: Output, splits: list[Split]) -> Choice:
+    def _choose(self, problems: list[Problem], output: Output, splits: Iterable[Split]) -> Choice:
         raise NotImplementedError
 
     def _describe(self, choice: Choice) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Poisson ridge and elastic net regression."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -78,7 +79,7 @@ class PoissonRidge(PenalizedPoisson):
         check_number(self.alpha, "alpha")
         return [0.0]
 
-    def _choose(self, problems: list[Problem], output: Output, splits: list[Split]) -> Choice:
+    def _choose(self, problems: list[Problem], output: Output, splits: Iterable[Split]) -> Choice:
         needed = [] if self.distribution == "poisson" else splits
         search = PathSearch(problems[0], output.shares, needed)
         search.add(np.array([self.alpha], dtype=np.float64))
@@ -107,7 +108,8 @@ class _PoissonCV(PenalizedPoisson):
         refuse(bad, alphas, "alphas", "Penalties must be finite and not negative")
         return np.unique(alphas)[::-1]
 
-    def _choose(self, problems: list[Problem], output: Output, splits: list[Split]) -> Choice:
+    def _choose(self, problems: list[Problem], output: Output, splits: Iterable[Split]) -> Choice:
+        splits = list(splits)
         if not any(len(train) and len(test) for train, test in splits):
             raise ValueError(
                 f"Choosing a penalty needs rows to train on and others to test on, but cv gives no "

@@ -55,10 +55,11 @@ class Problem:
         return np.maximum(tol**2 * np.minimum(mean_count, 1), 1e-24 * mean_count)
 
 
-def safe_exp(log_mean: Floats) -> Floats:
-    """Return the mean, without overflow."""
-    mean = np.minimum(log_mean, MAX_LOG_MEAN)
-    return np.exp(mean, out=mean)
+def weighted_mean(weights: Floats, log_mean: Floats) -> Floats:
+    """Return weight × mean, which is each record's curvature, without overflow."""
+    mean = np.exp(log_mean if log_mean.max() < MAX_LOG_MEAN else np.minimum(log_mean, MAX_LOG_MEAN))
+    mean *= weights
+    return mean
 
 
 def step_length(curvature: Floats, change: Floats, slope: float, bend: float) -> float:

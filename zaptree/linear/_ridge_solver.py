@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import make_interp_spline
 
 from zaptree._typing import Bools, Floats
-from zaptree.linear._problem import FOLD_BATCH, Problem, safe_exp, step_length
+from zaptree.linear._problem import FOLD_BATCH, Problem, step_length, weighted_mean
 
 BATCH_CELLS = 2**17  # records × problems; about what the processor's cache holds
 ANCHOR_SPACING = 0.7  # in log α
+ANCHOR_MARGIN = 3  # anchors are solved this much closer, or half their spline would miss
 MIN_CONJUGATE_STEPS = 200
 MAX_DIRECT_CELLS = 2**25
 
@@ -36,39 +37,43 @@ class RidgeProblem(Problem):
         place = -np.log(np.maximum(alphas, np.finfo(float).tiny))
         first_in_bin = np.unique((place - place[0]) // ANCHOR_SPACING, return_index=True)[1]
         anchors = np.union1d(first_in_bin, [len(alphas) - 1])
+        tol = self.fold_tol / (ANCHOR_MARGIN if len(anchors) < len(alphas) else 1)
+        miss = np.zeros((self.design.size, len(alphas)))
         for first in range(0, len(folds), FOLD_BATCH):
-            weights = np.column_stack(folds[first : first + FOLD_BATCH])
+            weights = np.asarray(np.transpose(folds[first:][:FOLD_BATCH]), order=self.design.order)
             coefs = np.column_stack(starts[first : first + FOLD_BATCH])
             solved = []
             for alpha in alphas[anchors]:
-                coefs = self._newton(weights, np.full(coefs.shape[1], alpha), coefs, self.fold_tol)
+                coefs = self._newton(weights, np.full(coefs.shape[1], alpha), coefs, tol)
                 solved.append(coefs)
             for fold, path in zip(weights.T, np.transpose(solved), strict=True):
                 if len(anchors) < len(alphas):
-                    guess = CubicSpline(place[anchors], path, axis=1)(place)
-                    path = self._polish(fold, alphas, guess)
+                    degree = min(5, len(anchors) - 1)
+                    guess = make_interp_spline(place[anchors], path, degree, axis=1)(place)
+                    path = self._polish(fold[:, None].copy(), alphas, guess + miss)
+                    miss = path - guess  # the next fold's spline misses in much the same way
                 yield path
 
     def _polish(self, fold: Floats, alphas: Floats, guess: Floats) -> Floats:
         width = max(FOLD_BATCH, BATCH_CELLS // len(fold))
         for first in range(0, len(alphas), width):
             part = slice(first, first + width)
-            weights = np.broadcast_to(fold[:, None], (len(fold), len(alphas[part])))
-            guess[:, part] = self._newton(weights, alphas[part], guess[:, part], self.fold_tol)
+            guess[:, part] = self._newton(fold, alphas[part], guess[:, part], self.fold_tol)
         return guess
 
     def _newton(self, weights: Floats, alphas: Floats, start: Floats, tol: float) -> Floats:
+        """Solve each problem. `weights` has a column for each, or one for all."""
         design, solution = self.design, start.copy()
         todo = np.arange(len(alphas))
-        counts = weights * self.y[:, None]
         penalty = design.penalized[:, None] * alphas
-        mean_count = counts.sum(axis=0)
+        mean_count = np.broadcast_to(self.y @ weights, len(alphas))
         diagonal = np.outer(design.mean_squares, mean_count) + penalty
         inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
         limit = self.squared_limit(mean_count, tol)
-        log_mean = design.dot(solution) + self.offset[:, None]
+        counts, log_mean = weights * self.y[:, None], design.dot(solution)
+        log_mean += self.offset[:, None]
         for iteration in range(self.max_iter + 1):
-            curvature = weights * safe_exp(log_mean)
+            curvature = weighted_mean(weights, log_mean)
             gradient = design.transposed_dot(curvature - counts) + penalty * solution[:, todo]
             error = _dots(gradient, inverse * gradient)
             keep = error > limit
@@ -76,8 +81,9 @@ class RidgeProblem(Problem):
                 break
             if not keep.all():
                 todo, error, limit = _select(keep, todo, error, limit)
-                weights, counts, log_mean = _select(keep, weights, counts, log_mean)
-                curvature, gradient = _select(keep, curvature, gradient)
+                if weights.shape[1] > 1:
+                    weights, counts = _select(keep, weights, counts)
+                log_mean, curvature, gradient = _select(keep, log_mean, curvature, gradient)
                 penalty, inverse = _select(keep, penalty, inverse)
             # Solving a step far beyond the accuracy of its quadratic model would be waste.
             target = np.maximum(error * np.minimum(0.01, error / mean_count[todo]), limit / 4)
@@ -86,7 +92,8 @@ class RidgeProblem(Problem):
             slope, bend = _dots(gradient, step), _dots(step, penalty * step) / 2
             lengths = list(map(step_length, curvature.T, change.T, slope, bend))
             solution[:, todo] += step * lengths
-            log_mean += change * lengths
+            change *= lengths
+            log_mean += change
         self.n_iter = iteration
         self.n_unconverged += int(keep.sum())
         return solution
@@ -108,7 +115,9 @@ class RidgeProblem(Problem):
             scaled[:n_free] = np.einsum("kij,jk->ik", free_inverse, residual[:n_free])
             current = _dots(residual, scaled)
             direction = scaled + direction * _ratio(current, previous, unsolved)
-            image = design.transposed_dot(curvature * design.dot(direction)) + penalty * direction
+            pulls = design.dot(direction)
+            pulls *= curvature
+            image = design.transposed_dot(pulls) + penalty * direction
             length = _ratio(current, _dots(direction, image), unsolved)
             step += length * direction
             residual -= length * image
@@ -136,4 +145,5 @@ def _ratio(top: Floats, bottom: Floats, wanted: Bools) -> Floats:
 
 
 def _select(keep: Bools, *arrays: np.ndarray) -> list[np.ndarray]:
-    return [array.compress(keep, axis=-1) for array in arrays]
+    """Keep some problems, in each array's own layout."""
+    return [a.T[keep].T if a.flags.f_contiguous else a.compress(keep, axis=-1) for a in arrays]

@@ -1,5 +1,6 @@
 """Held-out deviance along a path of penalties, and the choice among them."""
 
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -29,7 +30,7 @@ def make_splits(
     groups: ArrayLike | None,
     outputs: list[Output],
     random_state: Seed,
-) -> list[list[Split]]:
+) -> list[Iterable[Split]]:
     """Return each output's (train, test) pairs, as positions among its own records."""
     if cv is None or isinstance(cv, Integral):
         n_folds = 5 if cv is None else check_scalar(cv, "cv", Integral, min_val=2)
@@ -46,19 +47,18 @@ def make_splits(
     return [restrict(output.records) for output in outputs]
 
 
-def _shuffled(labels: np.ndarray, n_folds: int, random_state: Seed) -> list[Split]:
+def _shuffled(labels: np.ndarray, n_folds: int, random_state: Seed) -> Iterator[Split]:
     # Records usually come sorted by environment, so folds of consecutive rows would mislead.
     codes, distinct = pd.factorize(labels, sort=True)
-    if len(distinct) < 2:
-        return []
-    splitter = GroupKFold(min(n_folds, len(distinct)), shuffle=True, random_state=random_state)
-    return list(splitter.split(codes, groups=codes))
+    if len(distinct) > 1:
+        splitter = GroupKFold(min(n_folds, len(distinct)), shuffle=True, random_state=random_state)
+        yield from splitter.split(codes, groups=codes)
 
 
 class PathSearch:
     """One problem's held-out predictions and deviances, for each penalty tried so far."""
 
-    def __init__(self, problem: Problem, weights: Floats, splits: list[Split]) -> None:
+    def __init__(self, problem: Problem, weights: Floats, splits: Iterable[Split]) -> None:
         self.problem, self._weights = problem, weights
         self._folds, self._tests = [], []
         for train, test in splits:
