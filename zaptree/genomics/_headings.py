@@ -40,10 +40,13 @@ MAP = {
     ),
 }
 ENV = _names("env|environment|envt")
+_PLACE = "(field|trial|test)?(loc|location|site)|place|station"
+_TIME = "(study|trial|crop|growing|harvest|planting|sowing)?(year|yr|season)"
+PLACE_OR_TIME = _names(f"{_PLACE}|{_TIME}", "id|name|code|no|number")
 PART_OF_ENV = _names(
-    "study|trial|trialinstance|loc|location|fieldlocation|site|year|studyyear|yr|season|experiment",
-    "id|name|code|no|number",
+    f"{_PLACE}|{_TIME}|study|trial|trialinstance|experiment", "id|name|code|no|number"
 )
+TIME = re.compile(f"({_TIME}).*")
 DESIGN = _names(
     "rep|replicate|replication|block|blk|plot|row|col|column|range|check|fid|pat|mat|sire|dam"
     "|sex|fam|family|pop|population|subpop|group|cluster|generation|cycle|set|fold|plate|batch",

@@ -2,7 +2,7 @@
 
 import json
 import os
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from typing import Any
 
 from zaptree.persistence._archive import MODEL, Refusal, read_archive, write_archive
@@ -35,7 +35,7 @@ def save(model: Any, path: str | os.PathLike, *, info: dict[str, Any] | None = N
     try:
         header = {
             "format_version": current_version(),
-            "zaptree_version": _own_version(),
+            "zaptree_version": version("zaptree"),
             "scikit_learn_version": version("scikit-learn"),
             "model_class": type(model).__name__,
             "info": _checked_info(info),
@@ -79,10 +79,3 @@ def _checked_info(info: Any) -> dict[str, Any]:
         except (TypeError, ValueError) as error:
             raise Refusal(f"info[{key!r}] cannot be written as JSON ({error})") from None
     return info or {}
-
-
-def _own_version() -> str:
-    try:
-        return version("zaptree")
-    except PackageNotFoundError:  # a checkout that was built in place
-        return "unknown"

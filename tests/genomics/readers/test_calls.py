@@ -88,6 +88,7 @@ def test_split_records_get_distinct_ids(write):
         (vcf("m A G GT 0/0 0/1 1/1")[:-3], "line 5: the file ends in the middle"),
         (vcf("m A G GT 0/0 0/1 1/1")[:-22], "line 5: found"),
         (vcf("m A G DP 1 2 3"), "No record"),
+        (vcf("m A G GT 0/0 0/1 1/1", samples="a  c"), "id of sample 2 .* is empty"),
         (vcf(), "no records"),
         (vcf().replace("#CHROM", "#C"), "line 4: expected the VCF header"),
     ],

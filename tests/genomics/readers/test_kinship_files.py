@@ -19,6 +19,7 @@ def simulate(ids):
         lambda x: x.to_csv(header=False),
         lambda x: "5\n" + x.to_csv(header=False, sep="\t"),
         lambda x: x.iloc[:, ::-1].to_csv(),
+        lambda x: x.to_csv().replace(",-", ",−"),
         lambda x: x.rename(columns=lambda name: "X" + name.replace("-", ".")).to_csv(),
         lambda x: x.set_axis([f"V{i}" for i in range(1, 6)], axis=1).to_csv(),
         lambda x: x.where(np.tri(5, dtype=bool)).to_csv(),
@@ -56,6 +57,8 @@ def test_frames_and_arrays(write):
         (lambda x: x.iloc[:-1], "square matrix.* 2 rows and 3 columns"),
         (lambda x: x.rename({"p": "z"}), "only the rows have 'z'"),
         (lambda x: x.rename({"p": "q"}), "duplicate line ids: 'q'"),
+        (lambda x: x.rename({"q": ""}), "line 3: the line id is empty"),
+        (lambda x: x.rename({"q": "q\nq"}), "line 3: a quote is opened"),
         (lambda x: x + np.eye(3, k=1), "line 2: the kinship of 'p' and 'q'.*symmetric"),
         (lambda x: x.mask(np.eye(3, k=2) > 0), "line 2: .* is missing"),
         (lambda x: x * (1 - np.eye(3)), "distances"),
@@ -64,3 +67,8 @@ def test_frames_and_arrays(write):
 def test_stops(write, change, message):
     with pytest.raises(ValueError, match=message):
         read_kinship(write(change(simulate(list("pqr"))).to_csv()))
+
+
+def test_a_word_is_named_without_an_option_that_this_reader_lacks(write):
+    with pytest.raises(ValueError, match=r"line 3: 'x' in column 'r' is not a number\.$"):
+        read_kinship(write(",p,q,r\np,1,0,0\nq,0,1,x\nr,0,0,1\n"))

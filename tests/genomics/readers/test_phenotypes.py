@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from zaptree.genomics import read_phenotypes
+from zaptree.genomics import Trial, read_phenotypes
 
 
 def column(write, *cells, **options):
@@ -149,3 +149,39 @@ def test_empty_rows_that_r_wrote_as_na(write):
 def test_tassel_column_types_are_no_header(write):
     path = write("<Phenotype>\ntaxa\tfactor\tdata\nTaxa\tenv\ty\na\tE1\t3\nb\tE2\t0\n")
     assert read_phenotypes(path).to_numpy().tolist() == [["a", "E1", 3], ["b", "E2", 0]]
+
+
+@pytest.mark.parametrize(
+    ("env", "other"), [("Env", "Year"), ("env", "Crop season"), ("Environment", "Location")]
+)
+def test_an_environment_that_spans_years_or_places_stops(write, env, other):
+    path = write(f"line,{env},{other},y\na,X,1,0\na,X,2,1\na,Y,1,2\n")
+    for source in (path, pd.read_csv(path)):
+        with pytest.raises(ValueError, match=rf"env=\['{env}', '{other}'\].* or env='{env}'"):
+            read_phenotypes(source)
+    assert read_phenotypes(path, env=[env, other])["env"].tolist() == ["X_1", "X_2", "Y_1"]
+    pooled = Trial(read_phenotypes(path, env=env)).phenotypes
+    assert Trial(pooled).phenotypes["env"].tolist() == ["X", "X", "Y"]
+
+
+def test_years_within_the_environments_names_change_nothing(write):
+    path = write("line,Env,Year,Trial,y\na,X1,1,p,0\nb,X1,NA,q,1\na,X2,2,p,2\n")
+    assert read_phenotypes(path)["env"].tolist() == ["X1", "X1", "X2"]
+
+
+@pytest.mark.parametrize("headings", ["Place,Year", "Field site,Harvest year"])
+def test_other_headings_of_place_and_year(write, headings):
+    records = read_phenotypes(write(f"line,{headings},y\na,X,1,0\na,X,2,1\na,Y,1,2\n"))
+    assert records["env"].tolist() == ["X_1", "X_2", "Y_1"]
+
+
+@pytest.mark.parametrize("ids", [["Line 1", "Line 2"], ["Red Fife 2", "Avalon", "Chinese Spring"]])
+@pytest.mark.parametrize(("heading", "line"), [("GID", None), ("Line name", None), ("Who", "who")])
+@pytest.mark.parametrize("title", ["", "Sown in May, 2020\n"])
+def test_one_column_of_ids_with_spaces(write, title, heading, line, ids):
+    records = read_phenotypes(write(title + "\n".join([heading, *ids, "# end"])), line=line)
+    assert records.to_dict("list") == {"line": ids, "env": ["all"] * len(ids)}
+
+
+def test_a_trait_of_one_letter_is_no_part_of_the_ids_heading(write):
+    assert read_phenotypes(write("line S\na 1\nb 2\n"))["S"].tolist() == [1, 2]

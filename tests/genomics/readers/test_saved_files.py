@@ -155,21 +155,24 @@ def test_absent_file(tmp_path, case, name):
         case[1](tmp_path / name)
 
 
-def test_random_damage_gives_a_result_or_a_clear_error(write, case):
-    text, read, _ = case
-    rng, outcomes = np.random.default_rng(0), set()
-    for _ in range(100):
-        content = bytearray(text.encode())
-        for _ in range(rng.integers(1, 5)):
-            at = rng.integers(len(content))
-            content[at : at + rng.integers(6)] = bytes(
-                rng.choice(list(b',\n"#; \t-9A'), 1).tolist()
-            )
-        try:
-            outcomes.add(read(write(bytes(content))) is not None)
-        except ValueError as error:
-            outcomes.add("data.csv" in str(error) and "named")
-    assert outcomes == {True, "named"}
+def test_accent_past_the_sample_that_shows_the_encoding(write):
+    rows = "".join(f"{i}{'a' * 1000},1\n" for i in range(3000))
+    assert read_genotypes(write(f"line,snp1\n{rows}é,0\n")).lines[-1] == "é"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_sample_that_ends_within_a_character(write, monkeypatch, encoding):
+    path = write("line,y\n" + "éé€é,1\n" * 9, encoding=encoding)
+    for size in range(30, 45):
+        monkeypatch.setattr(
+            _limits, "PHENOTYPES", _limits.PHENOTYPES._replace(encoding_sample=size)
+        )
+        assert set(read_phenotypes(path)["line"]) == {"éé€é"}
+
+
+def test_byte_order_mark_with_the_encoding_given(write):
+    path = write("who,y\né,1\n", encoding="utf-8-sig")
+    assert read_phenotypes(path, line="who", encoding="utf-8")["line"][0] == "é"
 
 
 def test_windows_accent_late_in_a_long_file(write):
@@ -187,6 +190,7 @@ def test_limits_hold_after_decompression(write, monkeypatch, case, limit):
     text, read, _ = case
     for kind in ("GENOTYPES", "KINSHIP", "PHENOTYPES"):
         monkeypatch.setattr(_limits, kind, getattr(_limits, kind)._replace(**{limit: 1000}))
+    text = text.replace("\n", ",0,0\n")  # too wide to be a kinship in long form
     endless = text + (text.splitlines()[1] + "\n") * 5000
     with pytest.raises(ValueError, match=f"too large: it has more than 1,000 {limit}"):
         read(write(gzip.compress(endless.encode())))

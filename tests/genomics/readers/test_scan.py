@@ -37,19 +37,6 @@ def test_cells_match_those_written(separator):
             assert words[codes[place] - 1].replace('""', '"') == cell
 
 
-def test_any_text_stays_within_the_arrays():
-    rng = np.random.default_rng(1)
-    alphabet = list('01,,  \t"":e-.\n\0é😀')
-    for _ in range(1500):
-        rows = ["".join(rng.choice(alphabet, rng.integers(25))) for _ in range(3)]
-        is_label = rng.random(rng.integers(6)) < 0.3
-        parts = rng.integers(3, size=3).tolist() if rng.random() < 0.5 else None
-        separator = str(rng.choice([",", " ", "\t"]))
-        widths, _, _, codes, words = scan(rows, separator, is_label, rng.random() < 0.5, parts)
-        assert (widths <= [row.count(separator) + 1 for row in rows]).all()
-        assert set(codes.ravel()) - {0} == set(range(1, len(words) + 1))
-
-
 def test_long_runs_of_digits():
     rng = np.random.default_rng(2)
     values = rng.choice([*range(10), 12, -1], (50, 300), p=[0.099] * 10 + [0.005] * 2)

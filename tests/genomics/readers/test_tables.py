@@ -76,6 +76,11 @@ def test_much_imputed_line_at_the_edge_stays(read):
     assert_same(read(table), table)
 
 
+def test_markers_that_are_mostly_a_typographic_minus_stay(write):
+    table = simulate()
+    assert_same(read_genotypes(write((table - 1).to_csv().replace("-", "−"))), table)
+
+
 def test_continuous_dosages(read):
     table = (simulate() + np.random.default_rng(1).normal(0, 0.1, (40, 60))).clip(0.001, 1.999)
     assert_same(read(table), table)
@@ -102,13 +107,30 @@ def test_unknown_code_stops_until_named(read, code):
     assert_same(read(table.mask(absent, code), missing=code), table.mask(absent))
 
 
+@pytest.mark.parametrize("ploidy", [1, 2])
+@pytest.mark.parametrize("code", [np.nan, -9, 9])
+def test_codings_from_one_need_the_option(read, ploidy, code):
+    table, absent = simulate(ploidy), np.random.default_rng(1).random((40, 60)) < 0.05
+    with pytest.raises(ValueError, match=f"from 1 to {ploidy + 1}, with no 0.*coding='one_based'"):
+        read((table + 1).mask(absent, code))
+    genotypes = read((table + 1).mask(absent, code), coding="one_based")
+    assert_same(genotypes, table.mask(absent))
+    assert genotypes.ploidy == ploidy
+
+
+def test_a_backcross_keeps_its_dosages_by_option(read):
+    assert_same(read(simulate(1) + 1, coding="dosage"), simulate(1) + 1)
+
+
 def test_triploids_need_the_option(read):
     with pytest.raises(ValueError, match="ploidy="):
         read(simulate(3))
     assert_same(read(simulate(3), ploidy=3), simulate(3))
 
 
-@pytest.mark.parametrize(("shift", "slip"), [(0, 4), (0, 22), (0, -2), (1, 2), (0, np.inf)])
+@pytest.mark.parametrize(
+    ("shift", "slip"), [(0, 4), (0, 22), (0, -2), (1, 2), (0, 1e38), (0, np.inf)]
+)
 @pytest.mark.parametrize("column", [0, 30])
 def test_one_slip_is_named(read, shift, slip, column):
     table = simulate() - float(shift)

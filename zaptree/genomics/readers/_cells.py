@@ -1,6 +1,7 @@
 """What a cell holds: a missing code, a number, a genotype call in letters, or other text."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -30,7 +31,8 @@ ONE_LETTER = {letter: 2 * letter for letter in "ABCGT+-"} | {
 class MissingCodes:
     """The usual codes for a missing value, and those that the user adds."""
 
-    def __init__(self, extra: Any = None) -> None:
+    def __init__(self, extra: Any = None, *, is_option: bool = True) -> None:
+        self.is_option = is_option  # whether the reader takes missing=, so that errors may offer it
         added = {code.casefold() for code in as_list(extra)}
         self.words = MISSING_WORDS | added
         self.added_numbers = {as_number(code) for code in added if NUMBER.fullmatch(code)}
@@ -43,7 +45,7 @@ class MissingCodes:
         """Return "missing", "number", "letters" or "text"."""
         if cell in self or NO_CALL.fullmatch(cell.upper()):
             return "missing"
-        if NUMBER.fullmatch(cell):
+        if NUMBER.fullmatch(in_ascii(cell)):
             return "missing" if as_number(cell) in self.numbers else "number"
         return "text" if read_letters(cell) is None else "letters"
 
@@ -73,8 +75,13 @@ def as_list(option: Any) -> list[str]:
 
 
 def as_number(cell: str) -> float:
-    """Return the value of a cell that matches NUMBER."""
-    return float(cell.replace(",", "."))
+    """Return the value of a cell whose kind is "number"."""
+    return float(in_ascii(cell).replace(",", "."))
+
+
+def in_ascii(cell: str) -> str:
+    """Return a number without the typographer's minus, spaces and wide digits."""
+    return unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
 
 
 def read_letters(cell: str) -> tuple[str, ...] | None:

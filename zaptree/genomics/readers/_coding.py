@@ -8,9 +8,10 @@ from zaptree.genomics._genotypes import MAX_PLOIDY
 from zaptree.genomics._matrix import count_cells, extremes, spans, stack_rows
 from zaptree.genomics.readers._panel import Panel
 
-CODINGS = ("dosage", "centered", "proportion", "standardized")
+CODINGS = ("dosage", "centered", "one_based", "proportion", "standardized")
 OVERSHOOT = 0.25  # imputation by regression strays a little past the range
 ROUNDING = 1e-3
+HUGE = 1e9  # no coding comes near this, and the arithmetic below is exact up to it
 
 
 class Recoder:
@@ -28,21 +29,20 @@ class Recoder:
 
     def run(self, coding: str | None, ploidy: int | None) -> None:
         """Recode the panel in place."""
-        if not np.isfinite([self.low, self.high]).all():
-            self._refuse(np.isinf, "is not a genotype.")
-            return  # there are no calls, which the panel reports
+        if self.low < -HUGE or self.high > HUGE:
+            self._refuse(lambda x: np.abs(x) >= HUGE, "is not a genotype.")
         if coding is None and self.is_continuous and self.low < -(ploidy or 2) / 2:
             coding = self._check_standardized(ploidy or 2)
         if coding == "standardized":
             self._unscale(ploidy or 2)
             return
         self._blank_codes(coding, ploidy)
+        if np.isnan(self.low):
+            return  # there are no calls, which the panel reports
         coding = coding or self._infer_coding(ploidy)
         ploidy = ploidy or self._infer_ploidy(coding)
-        scale, shift = (
-            (ploidy if coding == "proportion" else 1),
-            (coding == "centered") * ploidy / 2,
-        )
+        scale = ploidy if coding == "proportion" else 1
+        shift = {"centered": ploidy / 2, "one_based": -1}.get(coding, 0.0)
         low, high = -shift, (ploidy - shift) / scale
         if self.low < np.floor(low) or self.high > np.ceil(high):
             self._refuse(
@@ -90,7 +90,7 @@ class Recoder:
         below = {5: 2, 9: 6}.get(top, 0)
         if below and (ploidy or 0) < top and not self._count(lambda x: (x > below) & (x < top)):
             self._blank(top)
-        counts_up = coding in ("dosage", "proportion") or (
+        counts_up = coding in ("dosage", "one_based", "proportion") or (
             coding is None and self._is_common(self.greatest >= 2) and self.high > (ploidy or 2) / 2
         )
         if self.low == -1 and counts_up and not (self.fractions < -OVERSHOOT).any():
@@ -112,6 +112,12 @@ class Recoder:
                 "fits no coding together with the other values. If it marks a missing call, give "
                 "missing=; otherwise give coding= and ploidy=.",
             )
+        if 1 == self.low < self.high and len(self.sample) >= 10:
+            raise ValueError(
+                f"The genotypes in {self.panel.report['source']} run from 1 to {self.high:g}, with "
+                "no 0. Give coding='one_based' if 1 is the first homozygote, as in 1/2 or 1/2/3, "
+                "or coding='dosage' if they count copies of an allele."
+            )
         # Fractions that are not halves or quarters are imputed values of a 0/1 coding.
         levels, counts = np.unique(self.fractions, return_counts=True)
         on_a_level = len(levels) and levels[counts.argmax()] * (ploidy or 4) % 1 < 0.01
@@ -126,6 +132,8 @@ class Recoder:
         if coding == "centered":
             is_polyploid = -MAX_PLOIDY / 2 <= self.low < -1 and self._is_common(self.least < -1.5)
             return int(-2 * self.low) if is_polyploid else 2
+        if coding == "one_based":
+            return 1 if self.high <= 2 else 2
         top = self.high
         if top <= 2:
             return max(1, int(top))

@@ -57,7 +57,7 @@ def read_grid(
     values = (np.vstack(list(blocks()), dtype=float) if exact else stack_rows(blocks())).T
     source.report.note(missing_codes=dict(counts))
     columns = names[body].tolist() if has_header else None
-    return Grid(source.name, source.report, columns, labels, values, "row", list(range(len(table))))
+    return Grid(source.name, source.report, columns, labels, "row", values, list(range(len(table))))
 
 
 def _holds_values(table: pd.DataFrame, is_text: Bools, missing: MissingCodes) -> bool:

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import check_scalar
 
+from zaptree._names import name_some
 from zaptree._validation import check_option
 from zaptree.genomics._genotypes import MAX_PLOIDY, Genotypes
 from zaptree.genomics._ids import as_ids
-from zaptree.genomics._report import name_some
 from zaptree.genomics.readers import _limits, _plink
 from zaptree.genomics.readers._cells import MissingCodes, as_list
 from zaptree.genomics.readers._coding import CODINGS
@@ -21,9 +21,8 @@ from zaptree.genomics.readers._panel import Panel
 from zaptree.genomics.readers._sources import is_path, open_source
 from zaptree.genomics.readers._table import ORIENTATIONS, table_to_panel
 from zaptree.genomics.readers._text import Text
+from zaptree.genomics.readers._unread import refuse_unread_file, refuse_unread_header
 from zaptree.genomics.readers._vcf import VcfReader, is_vcf
-
-UNREAD_SUFFIXES = (".ped", ".pgen", ".bcf", ".bgen")
 
 
 def read_genotypes(
@@ -50,8 +49,8 @@ def read_genotypes(
     source : path, DataFrame, 2-D array or Genotypes
         A table (text, compressed text or workbook), HapMap, VCF, PLINK .bed or .raw, or R data.
     orientation : {"lines_in_rows", "lines_in_columns"}, optional
-    coding : {"dosage", "centered", "proportion", "standardized"}, optional
-        For diploids: 0/1/2, -1/0/1, 0/0.5/1, or centred and scaled marker by marker.
+    coding : {"dosage", "centered", "one_based", "proportion", "standardized"}, optional
+        For diploids: 0/1/2, -1/0/1, 1/2/3, 0/0.5/1, or centred and scaled marker by marker.
     ploidy : int, optional
     missing : str, number or list of them, optional
         More codes for a missing call.
@@ -87,19 +86,18 @@ def read_genotypes(
     if ploidy is not None:
         check_scalar(ploidy, "ploidy", Integral, min_val=1, max_val=MAX_PLOIDY)
     unwanted, limits = as_list(skip), _limits.GENOTYPES
-    suffix = Path(source).suffix.lower() if is_path(source) else ""
-    if suffix in UNREAD_SUFFIXES:
-        raise ValueError(f"Cannot read {suffix} files: convert {source} to VCF or to PLINK .bed.")
+    if is_path(source):
+        refuse_unread_file(Path(source))
 
-    if suffix in _plink.SUFFIXES:
+    if is_path(source) and Path(source).suffix.lower() in _plink.SUFFIXES:
         panel = _plink.read_bed(Path(source).expanduser(), encoding)
     else:
-        with open_source(
-            source, limits, _looks_like_markers, name=name, separator=separator, encoding=encoding
-        ) as opened:
+        with open_source(source, limits, _looks_like_markers, name, separator, encoding) as opened:
             if isinstance(opened, Text) and is_vcf(opened):
                 panel = VcfReader(opened, field, ploidy).read()
             else:
+                if isinstance(opened, Text):
+                    refuse_unread_header(opened)
                 labelled = unwanted + as_list(id_column)
                 panel = table_to_panel(
                     read_grid(opened, limits, MissingCodes(missing), labelled, exact=False),

@@ -17,8 +17,8 @@ class Grid:
     report: Report
     columns: list[str] | None  # the body's headings, if the table has a header
     labels: list[tuple[str, list[str]]]  # each label column's heading and cells
+    row_word: str
     values: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
-    row_word: str = "row"
     row_numbers: list[int] = field(default_factory=list)
     calls: list[tuple[str, ...]] | None = None  # if the body is letters, `values` index these
 

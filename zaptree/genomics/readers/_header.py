@@ -43,7 +43,8 @@ def find_top(text: Text, wanted: str | None = None) -> Top:
     top = max(named, key=lambda i: (not is_comment(rows[i][1]), filled[i]), default=first)
     number, cells = rows[top]
     if is_comment(cells):
-        cells = [cells[0].lstrip("# "), *cells[1:]][cells[0] == "#" and text.separator == " " :]
+        is_own_cell = cells[0] == "#" and text.separator == " " and len(cells) > 1
+        cells = cells[1:] if is_own_cell else [cells[0].lstrip("# "), *cells[1:]]
     below = [cells for _, cells in rows[top + 1 :] if not is_note(cells)]
     lengths = Counter(map(len, below or [cells]))
     width = max(lengths, key=lambda length: (lengths[length], length == len(cells)))

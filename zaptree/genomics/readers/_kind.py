@@ -8,12 +8,13 @@ import pandas as pd
 from zaptree.genomics._headings import ENV, LINE, PART_OF_ENV, key, map_role
 from zaptree.genomics.readers import _limits, _plink
 from zaptree.genomics.readers._cells import NUMBER, MissingCodes, as_number
-from zaptree.genomics.readers._genotypes import UNREAD_SUFFIXES
+from zaptree.genomics.readers._containers import R_FILES, read_r_tables
 from zaptree.genomics.readers._header import find_top, headings, is_id_heading
 from zaptree.genomics.readers._kinship import looks_like_kinship
-from zaptree.genomics.readers._orientation import _marker_likeness
-from zaptree.genomics.readers._sources import R_FILES, _read_r_objects, open_source
+from zaptree.genomics.readers._orientation import marker_likeness
+from zaptree.genomics.readers._sources import open_source
 from zaptree.genomics.readers._text import Text, cells_as_text
+from zaptree.genomics.readers._unread import UNREAD_FILE
 from zaptree.genomics.readers._vcf import is_vcf
 
 MOST_TRAITS = 200  # a wider table holds markers, unless it names environments
@@ -28,13 +29,11 @@ def find_kinds(
 
     The key is `name`. Without one, an R file gives an entry for each of its tables.
     """
-    if path.suffix.lower() in {*_plink.SUFFIXES, *UNREAD_SUFFIXES}:
+    if path.suffix.lower() in _plink.SUFFIXES or UNREAD_FILE.search(path.name):
         return {name: "genotypes"}
-    if path.suffix.lower() in R_FILES and name is None and (tables := _read_r_objects(path)):
+    if path.suffix.lower() in R_FILES and name is None and (tables := read_r_tables(path)):
         return {label: _kind_of_table(table) for label, table in tables.items()}
-    with open_source(
-        path, _limits.GENOTYPES, lambda _: True, name=name, separator=separator, encoding=encoding
-    ) as opened:
+    with open_source(path, _limits.GENOTYPES, lambda _: True, name, separator, encoding) as opened:
         return {name: _kind(opened) if isinstance(opened, Text) else _kind_of_table(opened.table)}
 
 
@@ -59,7 +58,7 @@ def _kind(text: Text) -> str:
     has_envs = any(ENV.fullmatch(name) or PART_OF_ENV.fullmatch(name) for name in keys)
     if len(names) > (10 if has_envs else 1) * MOST_TRAITS:
         return "genotypes"
-    if _marker_likeness(names[1:]) >= 0.4 or _marker_likeness([row[0] for row in rows]) > 0.5:
+    if marker_likeness(names[1:]) >= 0.4 or marker_likeness([row[0] for row in rows]) > 0.5:
         return "genotypes"
     ids = [[row[j] for row in rows] for j, name in enumerate(keys[: top.width]) if LINE.match(name)]
     has_replicates = bool(ids) and all(len(set(cells)) < 0.8 * len(cells) for cells in ids)

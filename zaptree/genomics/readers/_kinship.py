@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from zaptree._names import name_some
 from zaptree._typing import Floats
 from zaptree.genomics._ids import as_ids, near_misses
 from zaptree.genomics._matrix import first_cell
-from zaptree.genomics._report import name_some
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._cells import MissingCodes
 from zaptree.genomics.readers._frame_grid import read_grid
 from zaptree.genomics.readers._grid import Grid
-from zaptree.genomics.readers._sources import open_source
+from zaptree.genomics.readers._header import find_top
+from zaptree.genomics.readers._sources import Frame, earlier_report, open_source
 from zaptree.genomics.readers._table import choose_ids
+from zaptree.genomics.readers._text import Text
 
 ASYMMETRY = 1e-3  # of the largest entry; above the rounding of a printed matrix
 
@@ -46,15 +48,10 @@ def read_kinship(
     DataFrame of shape (n_lines, n_lines)
         Symmetric, with text ids. `attrs["report"]` says what was understood.
     """
-    with open_source(
-        source,
-        _limits.KINSHIP,
-        looks_like_kinship,
-        name=name,
-        separator=separator,
-        encoding=encoding,
-    ) as opened:
-        grid = read_grid(opened, _limits.KINSHIP, MissingCodes(), [], exact=True)
+    limits = _limits.KINSHIP
+    with open_source(source, limits, looks_like_kinship, name, separator, encoding) as opened:
+        _refuse_other_shapes(opened)
+        grid = read_grid(opened, limits, MissingCodes(is_option=False), [], exact=True)
     n_rows, n_columns = grid.values.shape
     if n_rows != n_columns or grid.calls is not None:
         raise ValueError(
@@ -62,7 +59,7 @@ def read_kinship(
             f"{n_columns} columns of values. Is it cut short, or another kind of table?"
         )
     ids = _match_ids(grid, lines)
-    if getattr(source, "attrs", {}).get("report", {}).get("line_ids") and lines is None:
+    if earlier_report(source).get("line_ids") and lines is None:
         grid.report["line_ids"] = "row numbers"  # still so when a result is read again
     table = pd.DataFrame(_symmetric(grid, ids), ids, ids, copy=False)
     grid.report["lines"] = len(ids)
@@ -79,6 +76,26 @@ def looks_like_kinship(table: pd.DataFrame) -> bool:
     return np.allclose(values, values.T, atol=ASYMMETRY)
 
 
+def _refuse_other_shapes(source: Text | Frame) -> None:
+    """Know these by their first rows, as a long file would only be called too large."""
+    if isinstance(source, Text):
+        top = find_top(source)
+        n_rows, width = len(top.below), top.width
+        lengths = [len(cells) for _, cells in source.split(source.head[-3:])]
+        if np.diff(lengths).tolist() == [1, 1]:
+            raise ValueError(
+                f"A kinship must be a square matrix, but each row of {source.name} is longer than "
+                "the one above. Save the whole matrix, as PLINK's --make-rel square does."
+            )
+    else:
+        n_rows, width = source.table.shape
+    if 3 <= width <= 5 and n_rows > width:
+        raise ValueError(
+            f"A kinship must be a square matrix, but {source.name} has many rows and only {width} "
+            "columns. Long form, with a pair of lines in each row, is not read: pivot it first."
+        )
+
+
 def _match_ids(grid: Grid, lines: Iterable[Any] | None) -> pd.Index:
     """Return the rows' ids, and put the columns in their order."""
     chosen, size = choose_ids(grid), len(grid.values)
@@ -91,6 +108,8 @@ def _match_ids(grid: Grid, lines: Iterable[Any] | None) -> pd.Index:
             columns = None
         elif list(rows) == counting and len(near_misses(columns, rows)) < size:
             rows = None
+    if rows is not None and "" in rows:
+        raise ValueError(f"{grid.place(list(rows).index(''))}: the line id is empty.")
     for ids in (rows, columns):
         if ids is not None and ids.has_duplicates:
             repeated = name_some(ids[ids.duplicated()].unique())

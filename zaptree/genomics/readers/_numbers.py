@@ -1,17 +1,20 @@
-"""Turn a column of phenotypes from text into numbers, however they were written."""
+"""Turn columns of phenotypes from text into numbers, however they were written."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from zaptree.genomics.readers._cells import MissingCodes
+from zaptree.genomics._headings import LINE, is_design, key
+from zaptree.genomics._ids import as_ids
+from zaptree.genomics.readers._cells import MissingCodes, in_ascii
 
 TIMESTAMP = re.compile(r",\d{4}-\d\d-\d\d[ T]\d\d:.*")  # Breedbase stores "value,time"
+LABEL_ENDINGS = ("name", "names", "note", "notes", "comment", "comments", "synonyms", "code", "id")
 GROUP_MARKS = frozenset(", '")
 # For each decimal mark, the numbers that are written with it.
 STYLES = {
@@ -21,13 +24,54 @@ STYLES = {
     )
     for mark, group in (".,", ",.")
 }
+RowError = Callable[[int, str], ValueError]
+
+
+def convert(
+    table: pd.DataFrame,
+    kept_as_text: set[str],
+    missing: MissingCodes,
+    decimal: str | None,
+    error: RowError,
+    is_typed: bool,
+) -> tuple[dict[str, Any], Counter[str]]:
+    """Return the columns, as numbers where they hold them, and the missing codes that they had."""
+    texts = {
+        name: TextColumn(name, as_ids(table[name]).to_numpy(object), missing)
+        for name in table.columns.difference(list(kept_as_text), sort=False)
+        if _may_be_numbers(table[name], missing, is_typed)
+    }
+    file_marks = {mark for column in texts.values() for mark in column.marks()}
+    columns, counts = {}, Counter[str]()
+    for name in table.columns:
+        cells: Any = table[name]
+        if column := texts.get(name):
+            counts += column.missing_codes()
+            marks = column.marks() or file_marks
+            mark = decimal or (next(iter(marks)) if len(marks) == 1 else None)
+            cells = column.as_text() if column.holds_labels() else column.as_numbers(mark, error)
+        elif name in kept_as_text and cells.dtype != "category":
+            cells = pd.Series(as_ids(cells)).replace("", np.nan)
+        if cells.dtype.kind in "iuf":
+            plain = isinstance(cells.dtype, np.dtype)
+            values = np.asarray(cells) if plain else cells.to_numpy(float, na_value=np.nan)
+            cells = _blank_codes(values, missing, counts)
+        columns[name] = cells
+    return columns, counts
+
+
+def _may_be_numbers(cells: pd.Series, missing: MissingCodes, is_typed: bool) -> bool:
+    """A DataFrame's text is left alone, unless a missing code such as "." made it text."""
+    if cells.dtype.kind == "O" and is_typed and pd.api.types.infer_dtype(cells) == "string":
+        return any(cell in missing for cell in as_ids(cells.dropna().unique()))
+    return cells.dtype.kind == "O"
 
 
 class TextColumn:
     """The different cells of one column, and which decimal marks could explain each."""
 
     def __init__(self, name: str, cells: np.ndarray, missing: MissingCodes) -> None:
-        self.name, self.missing = name, missing
+        self.name = name
         self.codes, distinct = pd.factorize(cells)
         self.cells: list[str] = distinct.tolist()
         self.counts = np.bincount(self.codes)
@@ -37,9 +81,15 @@ class TextColumn:
             mark: np.array([bool(style.fullmatch(c)) for c in self.cleaned]) & ~self.is_missing
             for mark, style in STYLES.items()
         }
-        self.is_number = self.fits["."] | self.fits[","]
-        self.is_word = ~self.is_number & ~self.is_missing
-        self.is_numeric = self.counts[self.is_number].sum() >= self.counts[self.is_word].sum()
+        is_number = self.fits["."] | self.fits[","]
+        self.n_words = self.counts[~is_number & ~self.is_missing].sum()
+        self.is_numeric = self.counts[is_number].sum() >= self.n_words
+
+    def holds_labels(self) -> bool:
+        """Tell whether the cells, or the heading, say that the column is no measurement."""
+        name = key(self.name)
+        is_label = is_design(name) or name.endswith(LABEL_ENDINGS)
+        return bool(not self.is_numeric or LINE.fullmatch(name) or (is_label and self.n_words))
 
     def marks(self) -> set[str]:
         """Return the decimal marks that some cell allows and the other mark does not."""
@@ -57,7 +107,7 @@ class TextColumn:
         cells = pd.Series(self.cells, dtype="str").mask(self.is_missing)
         return cells.iloc[self.codes].reset_index(drop=True)
 
-    def as_numbers(self, mark: str | None, error: Callable[[int, str], ValueError]) -> np.ndarray:
+    def as_numbers(self, mark: str | None, error: RowError) -> np.ndarray:
         """Return the values. `mark` settles cells such as 1,234, which both marks explain."""
         values = np.full(len(self.cells), np.nan)
         is_plain = (
@@ -81,10 +131,11 @@ class TextColumn:
                 )
                 row = int((self.codes == i).argmax())
                 raise error(row, f"{shown!r} in column {self.name!r} {problem}")
-        return values[self.codes]
+        is_whole = (values == values.round()).all() and np.abs(values).max() < 2**53
+        return values.astype(np.int64 if is_whole else float)[self.codes]
 
 
-def blank_codes(values: np.ndarray, missing: MissingCodes, counts: Counter[str]) -> np.ndarray:
+def _blank_codes(values: np.ndarray, missing: MissingCodes, counts: Counter[str]) -> np.ndarray:
     """Return the values with NaN for codes such as -999, and count those."""
     is_code = np.isin(values, list(missing.numbers))
     if not is_code.any():
@@ -97,8 +148,7 @@ def blank_codes(values: np.ndarray, missing: MissingCodes, counts: Counter[str])
 
 
 def _clean(cell: str) -> str:
-    if not cell.isascii():
-        cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
+    cell = cell if cell.isascii() else in_ascii(cell)
     return TIMESTAMP.sub("", cell) if "," in cell else cell
 
 

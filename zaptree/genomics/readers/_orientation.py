@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zaptree._names import name_some
 from zaptree.genomics._headings import LINE, key, map_role
-from zaptree.genomics._report import name_some
 from zaptree.genomics.readers._grid import Grid
 
 MARKER_NAME = re.compile(
@@ -27,7 +27,7 @@ def lines_are_rows(grid: Grid, row_ids: list[str] | None, in_memory: bool) -> tu
     roles = {map_role(heading) for heading in headings}
     if roles & {"chromosome", "position", "centimorgans", "alleles", "ref", "dart"}:
         return False, "the map columns"
-    names = _marker_likeness(grid.columns or []) - _marker_likeness(row_ids or [])
+    names = marker_likeness(grid.columns or []) - marker_likeness(row_ids or [])
     # TASSEL's <Marker> heads the row of marker names, and not the column below it.
     says_rows = any(LINE.fullmatch(key(h)) or h.casefold() == "<marker>" for h in headings)
     if says_rows or "marker" in roles:
@@ -49,7 +49,7 @@ def lines_are_rows(grid: Grid, row_ids: list[str] | None, in_memory: bool) -> tu
     )
 
 
-def _marker_likeness(names: Sequence[str]) -> float:
+def marker_likeness(names: Sequence[str]) -> float:
     """Return up to 1 for names like those of markers, and down to -0.5 for those of lines."""
     weights = {MARKER_NAME: 1, LIKELY_MARKER_NAME: 0.5, LIKELY_LINE_NAME: -0.5}
     sample = names[:: len(names) // 100 + 1]

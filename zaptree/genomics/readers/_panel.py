@@ -1,16 +1,17 @@
 """Genotypes as a file gives them, before their ids are checked."""
 
-import warnings
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
+from zaptree._names import name_some
+from zaptree._warnings import warn
 from zaptree.genomics._genotypes import UNKNOWN_MAP, Genotypes
 from zaptree.genomics._ids import as_ids
 from zaptree.genomics._matrix import count_cells, gather, stack_rows
-from zaptree.genomics._report import DataWarning, Report, name_some
+from zaptree.genomics._report import DataWarning, Report
 from zaptree.genomics.readers._cells import MISSING_WORDS
 
 MIN_REPLICATE_AGREEMENT = 0.9
@@ -46,16 +47,15 @@ class Panel:
     def finish(self) -> Genotypes:
         """Settle blank and repeated ids, and complete the report."""
         self.lines.name, self.markers.name = "line", "marker"
+        if "" in self.lines:
+            place = self.lines.tolist().index("") + 1
+            raise ValueError(f"The id of sample {place} in {self.report['source']} is empty.")
         self._name_markers()
         if self.lines.has_duplicates:
             self._merge_replicates()
         n_missing = count_cells(self.values, np.isnan) if self.values.dtype.kind == "f" else 0
-        self.report.update(
-            lines=len(self.lines),
-            markers=len(self.markers),
-            ploidy=self.ploidy,
-            missing_calls=n_missing,
-        )
+        self.report.update(lines=len(self.lines), markers=len(self.markers))
+        self.report.update(ploidy=self.ploidy, missing_calls=n_missing)
         if n_missing == self.values.size:
             raise ValueError(f"Every genotype in {self.report['source']} is missing.")
         return Genotypes(
@@ -110,11 +110,10 @@ class Panel:
         self.values = stack_rows(merged.get(line, row)[None] for line, row in kept)
         self.lines = self.lines[first]
         self.report["duplicate_lines"] = repeated.tolist()
-        warnings.warn(
+        warn(
             f"{self.report['source']} has duplicate line ids, whose samples agree and were merged: "
             f"{name_some(repeated)}.",
             DataWarning,
-            stacklevel=4,
         )
 
 

@@ -1,36 +1,36 @@
 """Phenotype records."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from zaptree._names import name_some
 from zaptree._validation import check_option
-from zaptree.genomics._headings import LINE, is_design, key
 from zaptree.genomics._ids import as_ids, as_text
-from zaptree.genomics._report import Report, name_some
+from zaptree.genomics._report import Report
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._cells import NUMBER, MissingCodes, as_list
-from zaptree.genomics.readers._header import SUMMARY, find_top, headings, is_note
+from zaptree.genomics.readers._header import SUMMARY, find_top, headings, is_comment, is_note
 from zaptree.genomics.readers._limits import check_size
-from zaptree.genomics.readers._numbers import TextColumn, blank_codes
+from zaptree.genomics.readers._numbers import RowError, convert
 from zaptree.genomics.readers._roles import find_column, find_env, find_line, line_candidates
-from zaptree.genomics.readers._sources import Frame, has_row_names, open_source
+from zaptree.genomics.readers._sources import Frame, earlier_report, has_row_names, open_source
 from zaptree.genomics.readers._text import Text
 
 ONLY_ENV = "all"
 ROW_NAMES = "row_names"
 BLANK = ("", "NA")  # R writes a spreadsheet's empty rows as NA
-LABEL_ENDINGS = ("name", "names", "note", "notes", "comment", "comments", "synonyms", "code", "id")
 
 
 class Records(NamedTuple):
     """A table, and a way to raise an error about one of its rows."""
 
     table: pd.DataFrame
-    error: Callable[[int, str], ValueError]
+    error: RowError
 
 
 def read_phenotypes(
@@ -75,17 +75,17 @@ def read_phenotypes(
     """
     if decimal is not None:
         check_option(decimal, "decimal", (".", ","))
-    with open_source(
-        source, _limits.PHENOTYPES, _has_records, name=name, separator=separator, encoding=encoding
-    ) as opened:
+    with open_source(source, _limits.PHENOTYPES, _has_records, name, separator, encoding) as opened:
         table, error = _read_text(opened, line) if isinstance(opened, Text) else _read_frame(opened)
     names, report = list(table.columns), opened.report
     if line is None:
         line = find_line(table, ROW_NAMES if ROW_NAMES in table else None, opened.name)
     line = find_column(names, as_text(line), opened.name)
     table, error = _drop_other_rows(Records(table, error), line, report)
+    if env is None and "env" in table and "env_columns" in earlier_report(source):
+        env = "env"  # settled when the records were first read
     parts = [find_column(names, part, opened.name) for part in as_list(env)]
-    parts = find_env(table.drop(columns=line)) if env is None else parts
+    parts = find_env(table.drop(columns=line), opened.name) if env is None else parts
 
     ids = {name: as_ids(table[name]) for name in [line, *parts]}
     for column, cells in ids.items():
@@ -101,17 +101,15 @@ def read_phenotypes(
         report["skipped_columns"] = [ROW_NAMES]
     kept_as_text = {find_column(names, column, opened.name) for column in as_list(text)}
     kept_as_text |= set(rest.select_dtypes("category").columns)
-    converter = _Converter(MissingCodes(missing), decimal, error, isinstance(opened, Frame))
-    for column, cells in converter.convert(rest, kept_as_text).items():
+    is_typed = isinstance(opened, Frame)
+    converted, codes = convert(rest, kept_as_text, MissingCodes(missing), decimal, error, is_typed)
+    for column, cells in converted.items():
         columns[f"{column}_in_source" if column in columns else column] = cells
 
     records = pd.DataFrame(columns)
     report.update(line_column=line, env_columns=parts, records=len(records))
     report.update(lines=records["line"].nunique(), environments=records["env"].nunique())
-    report.note(
-        missing_codes=dict(converter.counts),
-        numeric_columns=list(records.select_dtypes("number")),
-    )
+    report.note(missing_codes=dict(codes), numeric_columns=list(records.select_dtypes("number")))
     records.attrs["report"] = report
     return records
 
@@ -131,7 +129,20 @@ def _name_columns(names: list[str], source: str) -> list[str]:
     return names
 
 
+def _lists_only_ids(text: Text, line: str | None) -> bool:
+    """Tell whether the header is one heading, so that the spaces below it lie within ids."""
+    rows = [row.strip() for _, row in text.head]
+    for i, row in enumerate(rows[:5]):
+        is_named = line is not None and as_text(line).casefold() == row.casefold()
+        if is_named or (line_candidates([row]) and min(map(len, row.split())) > 1):  # not "line S"
+            unquoted = re.sub('"[^"]*"', '"', "\n".join(rows[i:]))
+            return not re.search('[\t,;]|" ', unquoted)
+    return False
+
+
 def _read_text(text: Text, line: str | None) -> Records:
+    if text.given_separator is None and _lists_only_ids(text, line):
+        text.given_separator = "\t"
     top = find_top(text, line and as_text(line))
     header = headings(top)
     width, rows, numbers = len(header), [], []
@@ -139,7 +150,7 @@ def _read_text(text: Text, line: str | None) -> Records:
     for number, cells in text.split(text.after(top.number - 1)):
         if number == top.number or not any(cells) or cells == top.cells:
             continue
-        if width > 1 and is_note(cells):
+        if is_note(cells) if width > 1 else is_comment(cells):
             text.report.setdefault("skipped_rows", []).append(cells[0])
             continue
         if len(cells) < width or any(cells[width:]):
@@ -189,59 +200,3 @@ def _drop_other_rows(records: Records, line: str, report: Report) -> Records:
     kept = np.flatnonzero(keep)
     table = table.iloc[kept].reset_index(drop=True)
     return Records(table, lambda row, problem: records.error(kept[row], problem))
-
-
-class _Converter:
-    """Makes numbers of the columns that hold them, and NaN of the missing codes."""
-
-    def __init__(
-        self,
-        missing: MissingCodes,
-        decimal: str | None,
-        error: Callable[[int, str], ValueError],
-        is_typed: bool,
-    ) -> None:
-        self.missing, self.decimal, self.error, self.is_typed = missing, decimal, error, is_typed
-        self.counts = Counter[str]()
-
-    def convert(self, table: pd.DataFrame, kept_as_text: set[str]) -> dict[str, Any]:
-        texts = {
-            str(name): TextColumn(str(name), as_ids(cells).to_numpy(object), self.missing)
-            for name, cells in table.items()
-            if name not in kept_as_text and cells.dtype.kind == "O" and self._may_be_numbers(cells)
-        }
-        marks = {mark for column in texts.values() for mark in column.marks()}
-        columns: dict[str, Any] = {}
-        for name in table.columns:
-            cells: Any = table[name]
-            if name in texts:
-                cells = self._from_text(texts[name], marks)
-            elif name in kept_as_text and cells.dtype != "category":
-                cells = pd.Series(as_ids(cells)).replace("", np.nan)
-            if cells.dtype.kind in "iuf":
-                plain = isinstance(cells.dtype, np.dtype)
-                values = np.asarray(cells) if plain else cells.to_numpy(float, na_value=np.nan)
-                cells = blank_codes(values, self.missing, self.counts)
-            columns[name] = cells
-        return columns
-
-    def _may_be_numbers(self, cells: pd.Series) -> bool:
-        """A DataFrame's text is left alone, unless a missing code such as "." made it text."""
-        if not self.is_typed:
-            return True
-        distinct = as_ids(cells.dropna().unique())
-        return pd.api.types.infer_dtype(cells) != "string" or any(
-            cell in self.missing for cell in distinct
-        )
-
-    def _from_text(self, column: TextColumn, file_marks: set[str]) -> Any:
-        self.counts += column.missing_codes()
-        name = key(column.name)
-        is_label = is_design(name) or name.endswith(LABEL_ENDINGS)
-        if not column.is_numeric or LINE.fullmatch(name) or (is_label and column.is_word.any()):
-            return column.as_text()
-        marks = column.marks() or file_marks
-        mark = self.decimal or (next(iter(marks)) if len(marks) == 1 else None)
-        values = column.as_numbers(mark, self.error)
-        is_whole = (values == values.round()).all() and np.abs(values).max() < 2**53
-        return values.astype(np.int64) if is_whole else values

@@ -67,7 +67,7 @@ def plink_ids(family: list[str], individual: list[str]) -> pd.Index:
 
 
 def _read_columns(path: Path, encoding: str | None) -> list[list[str]]:
-    rows, size = [], 0
+    rows = []
     with open_text(path, _limits.GENOTYPES, " ", encoding) as text:
         for number, row in text.after(0):
             cells = row.split(maxsplit=6)
@@ -75,7 +75,6 @@ def _read_columns(path: Path, encoding: str | None) -> list[list[str]]:
                 cells = row.strip().split("\t", 6)  # ids with spaces
             if len(cells) != 6:
                 raise text.width_error(number, len(row.split(maxsplit=100)), 6)
-            size += len(row)
-            check_size(size, _limits.LABEL_CHARACTERS, "characters of ids", text.name)
+            text.count_labels(cells)
             rows.append(cells)
     return [list(column) for column in zip(*rows, strict=True)]

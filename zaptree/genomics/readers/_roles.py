@@ -4,8 +4,9 @@ import re
 
 import pandas as pd
 
-from zaptree.genomics._headings import ANY_ID, ENV, LINE, PART_OF_ENV, key
-from zaptree.genomics._report import name_nearest, name_some
+from zaptree._names import name_nearest, name_some
+from zaptree.genomics._headings import ANY_ID, ENV, LINE, PART_OF_ENV, PLACE_OR_TIME, TIME, key
+from zaptree.genomics.readers._cells import MISSING_WORDS
 
 # In falling order of certainty. Entry numbers are often local to a trial.
 LINE_HEADINGS = [
@@ -50,18 +51,17 @@ def find_line(table: pd.DataFrame, row_names: str | None, source: str) -> str:
     return found[0]
 
 
-def find_env(table: pd.DataFrame) -> list[str]:
+def find_env(table: pd.DataFrame, source: str) -> list[str]:
     """Return the columns that together tell the environments apart."""
-    if "env" in table:
-        return ["env"]
     if named := [name for name in table.columns if ENV.fullmatch(key(name))]:
-        return named[:1]
+        env = "env" if "env" in named else named[0]
+        _refuse_pooling(table, env, source)
+        return [env]
     parts = table[[name for name in table.columns if PART_OF_ENV.fullmatch(key(name))]]
     parts = parts.mask(parts == "").dropna(axis=1, how="all")
     has_gaps, counts = parts.isna().any(), parts.nunique()
     if counts.empty or counts.max() == 1:  # a lone site names the environment, a lone year does not
-        places = ("loc", "site", "study", "trial")
-        return [name for name in counts.index[~has_gaps] if key(name).startswith(places)][:1]
+        return [name for name in counts.index[~has_gaps] if not TIME.fullmatch(key(name))][:1]
     # Place, year and trial each make a new environment. Take as few columns as say it all.
     # One with gaps comes last, and if it is needed the reader stops at its first gap.
     chosen: list[str] = []
@@ -69,3 +69,19 @@ def find_env(table: pd.DataFrame) -> list[str]:
         if not chosen or parts.groupby(chosen, observed=True)[name].nunique().max() > 1:
             chosen.append(name)
     return sorted(chosen, key=key)
+
+
+def _refuse_pooling(table: pd.DataFrame, env: str, source: str) -> None:
+    """Stop if one environment spans years or places. Only the user knows if that is meant."""
+    splitting = []
+    for name in (name for name in table.columns if PLACE_OR_TIME.fullmatch(key(name))):
+        pairs = table[[env, name]].dropna().drop_duplicates()
+        pairs = pairs[~pairs[name].astype(str).str.casefold().isin(MISSING_WORDS)]
+        if pairs[env].duplicated().any():
+            splitting.append(name)
+    if splitting:
+        raise ValueError(
+            f"In {source}, records with the same {env!r} differ in {name_some(splitting)}. Give "
+            f"read_phenotypes env={[env, *splitting]} to keep them apart, or env={env!r} to pool "
+            "them."
+        )

@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from zaptree._names import name_some
 from zaptree.genomics._headings import TRAIT, is_design, key, map_role
 from zaptree.genomics._matrix import extremes
-from zaptree.genomics._report import name_some
 from zaptree.genomics.readers._header import EDGE, edge_columns
 
 CORE_SAMPLE = 200
@@ -47,13 +47,14 @@ def find_strays(
     levels = max(_levels(column) for column in sample.T)
     numbered = np.mean(["#" in shape[j] for j in core]) >= 0.9
     # Standardised markers have no common range.
-    is_bounded = low >= -2 and high == round(high)
+    is_bounded = low >= -2 and high == np.round(high)
     stand_out = len(core_shapes) == 1 and len(suspects) <= 5 and len(names) >= 20
     unsure = []
     for j in suspects:
         column, is_word = values[::step, j], numbered and "#" not in shape[j]
         outside = np.count_nonzero((column < low - 0.5) | (column > high + 0.5))
-        is_imputed = not outside and np.mean(column % 0.25 == 0) > 0.2
+        with np.errstate(invalid="ignore"):  # an infinity is refused later, with its place
+            is_imputed = not outside and np.mean(column % 0.25 == 0) > 0.2
         is_varied = _levels(column) > 2 * max(levels, 3) and not (is_bounded and is_imputed)
         if is_varied or (is_bounded and outside >= (1 if is_word else 0.1 * len(column) + 1)):
             strays.append(j)

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from zaptree._names import name_some
 from zaptree.genomics._headings import ANY_ID, LINE, key, map_role
 from zaptree.genomics._ids import as_ids, numbered_markers
-from zaptree.genomics._report import name_some
 from zaptree.genomics.readers._coding import Recoder
 from zaptree.genomics.readers._dart import dart_to_dosages, is_dart_snp_report
 from zaptree.genomics.readers._grid import Grid
@@ -16,6 +16,7 @@ from zaptree.genomics.readers._orientation import lines_are_rows
 from zaptree.genomics.readers._panel import Panel, make_map
 from zaptree.genomics.readers._plink import plink_ids
 from zaptree.genomics.readers._strays import find_strays
+from zaptree.genomics.readers._unread import refuse_allele_columns
 
 ORIENTATIONS = ("lines_in_rows", "lines_in_columns")
 PLINK_COLUMNS = ["fid", "iid", "pat", "mat", "sex", "phenotype"]
@@ -85,6 +86,8 @@ def table_to_panel(
     grid.report.note(skipped_columns=skipped)
     rows = np.flatnonzero(~(stray_lines if in_rows else stray_markers))
     panel.drop(stray_lines, stray_markers)
+    if in_rows and coding != "dosage":
+        refuse_allele_columns(panel, grid.calls)
 
     if grid.calls is not None:
         letters_to_dosages(panel, grid, ploidy)

@@ -10,8 +10,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import chardet
 import clevercsv
-from bs4.dammit import UnicodeDammit
 from xopen import xopen
 
 from zaptree.genomics._ids import as_text
@@ -19,12 +19,13 @@ from zaptree.genomics._report import Report
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._limits import Limits, TooLargeError, check_size
 
-ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # in order, unless a byte-order mark names one
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
 SEPARATORS = ["\t", ",", ";", " "]
 LONG_TEXT = 1 << 20
 SNIFFED_WIDTH = 1200  # characters of each row
 HEAD_SIZE = 1 << 16
 BLOCK_CELLS = 1 << 17
+OPEN_QUOTE = "a quote is opened and not closed on that line."
 Row = tuple[int, str]  # a row's number in its source, and its text
 
 
@@ -38,6 +39,7 @@ class Text:
     report: Report
     given_separator: str | None = None
     row_word: str = "line"
+    label_size: int = 0
 
     def error(self, number: int, problem: str) -> ValueError:
         """Return an error that names the source and the row."""
@@ -99,7 +101,7 @@ class Text:
         width = max(row.count(self.separator) for _, row in self.head[-3:])
         inside = (row for cell in cells for row in cell.split("\n")[1:])
         if self.separator != " " and any(row.count(self.separator) >= width for row in inside):
-            raise self.error(numbers[0], "a quote is opened and not closed on that line.")
+            raise self.error(numbers[0], OPEN_QUOTE)
 
     def blocks(self, rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
         """Group rows of `width` cells into blocks that fit the processor's cache."""
@@ -114,6 +116,11 @@ class Text:
                 block, size = [], 0
         if block:
             yield block
+
+    def count_labels(self, labels: list[str]) -> None:
+        """Add to the tally of the ids and map cells that are kept. Even empty ones take room."""
+        self.label_size += sum(map(len, labels)) + 10 * len(labels)
+        check_size(self.label_size, _limits.LABEL_CHARACTERS, "characters of ids", self.name)
 
     def width_error(self, number: int, found: int, expected: int) -> ValueError:
         """Return the error for a row with too few or too many cells."""
@@ -134,9 +141,14 @@ def open_text(
     check_size(path.stat().st_size, limits.characters, "bytes", str(path))
     with open_bytes(path) as file, naming_damage(str(path)):
         sample = file.read(limits.encoding_sample)
-    if len(sample) == limits.encoding_sample:  # end on a whole character
-        sample = sample.rstrip(bytes(range(128, 256)))
-    encoding = encoding or UnicodeDammit(sample, user_encodings=ENCODINGS).original_encoding
+    if sample.startswith(b"PK\x03\x04"):
+        raise ValueError(
+            f"{path} is a zip archive, which is not read. Unpack it, or if it is a workbook, save "
+            "it as .xlsx."
+        )
+    found = chardet.detect(sample, max_bytes=limits.encoding_sample, include_encodings=ENCODINGS)
+    if encoding is None or found["encoding"] == "UTF-8-SIG":  # a byte-order mark leaves no doubt
+        encoding = "utf-8" if found["encoding"] in (None, "ascii") else found["encoding"]
     with open_bytes(path) as file:
         stream = io.TextIOWrapper(file, encoding)
         rows = iter(partial(stream.readline, _limits.ROW_CHARACTERS + 1), "")
@@ -192,7 +204,7 @@ def _checked(rows: Iterator[str], limits: Limits, name: str) -> Iterator[Row]:
                 check_size(len(row), _limits.ROW_CHARACTERS, f"characters in line {number}", name)
             if "\0" in row:
                 break
-            if (row := row.removeprefix("\ufeff")) and not row.isspace():
+            if not row.isspace():
                 yield number, row
         else:
             return

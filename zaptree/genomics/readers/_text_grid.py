@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import TypeVar
 
 import numpy as np
 
 from zaptree._typing import Bools, Floats
 from zaptree.genomics._genotypes import MAX_PLOIDY
 from zaptree.genomics._matrix import first_cell, stack_rows
-from zaptree.genomics.readers import _limits
-from zaptree.genomics.readers._cells import NUMBER, MissingCodes, as_number, read_letters
+from zaptree.genomics.readers._cells import MissingCodes, as_number, read_letters
 from zaptree.genomics.readers._grid import Grid, are_numeric_ids
 from zaptree.genomics.readers._header import (
     EDGE,
@@ -25,9 +23,7 @@ from zaptree.genomics.readers._header import (
 )
 from zaptree.genomics.readers._limits import check_size
 from zaptree.genomics.readers._scan import scan
-from zaptree.genomics.readers._text import Row, Text
-
-Cell = TypeVar("Cell")
+from zaptree.genomics.readers._text import OPEN_QUOTE, Row, Text
 
 
 class TextGridReader:
@@ -67,10 +63,9 @@ class TextGridReader:
             )
         self.body = list(compress(self.names, (~self.is_label).tolist()))
         labels: list = [(self.names[j], []) for j in np.flatnonzero(self.is_label)]
-        self.grid = Grid(text.name, text.report, self.body if has_header else None, labels)
-        self.grid.row_word = text.row_word
+        columns = self.body if has_header else None
+        self.grid = Grid(text.name, text.report, columns, labels, text.row_word)
         self.calls: dict[tuple[str, ...], int] = {(): 0}
-        self.label_size = 0
 
     def read(self, exact: bool) -> Grid:
         """Return the grid, with float64 values if `exact`."""
@@ -110,11 +105,12 @@ class TextGridReader:
                 rows, text.separator, self.is_label, self.kind == "number"
             )
             for i in np.flatnonzero(widths != width)[:1]:
+                if rows[i].count('"') % 2:
+                    raise text.error(block[i][0], OPEN_QUOTE)
                 raise text.width_error(block[i][0], widths[i], width)
             for j, (_, cells) in enumerate(self.grid.labels):
                 cells += labels[j :: len(self.grid.labels)]
-            self.label_size += sum(map(len, labels)) + 10 * len(labels)  # even empty ones take room
-            check_size(self.label_size, _limits.LABEL_CHARACTERS, "characters of ids", text.name)
+            text.count_labels(labels)
             self.grid.row_numbers += [number for number, _ in block]
             if self.kind == "letters":
                 yield self._as_calls(block, codes, words)
@@ -141,10 +137,10 @@ class TextGridReader:
     ) -> np.ndarray:
         for code, word in enumerate(words, 1):
             found = codes == code
-            if self.missing.kind(word.strip()) == "missing":
+            if (kind := self.missing.kind(word.strip())) == "missing":
                 self.counts[word] += int(np.count_nonzero(found))
-            elif NUMBER.fullmatch(number := word.strip().replace("−", "-")):
-                numbers[found] = as_number(number)
+            elif kind == "number":
+                numbers[found] = as_number(word.strip())
             else:
                 raise self._word_error(block, found, word, "a number")
         return self.missing.blank(numbers, self.counts)
@@ -169,13 +165,12 @@ class TextGridReader:
     def _word_error(self, block: list[Row], found: Bools, word: str, wanted: str) -> ValueError:
         row, column = first_cell(found)
         name = self.body[column] or int(np.flatnonzero(~self.is_label)[column]) + 1
-        return self.text.error(
-            block[row][0],
-            f"{word[:40]!r} in column {name!r} is not {wanted}. If it marks a missing value, "
-            f"give missing={word[:40]!r}.",
-        )
+        problem = f"{word[:40]!r} in column {name!r} is not {wanted}."
+        if self.missing.is_option:
+            problem += f" If it marks a missing value, give missing={word[:40]!r}."
+        return self.text.error(block[row][0], problem)
 
 
-def _middle(cells: Sequence[Cell]) -> Sequence[Cell]:
+def _middle(cells: list) -> list:
     """Return some cells of a row that are likely to be in the body."""
     return cells[len(cells) // 2 :][:EDGE] if len(cells) > 6 else cells[len(cells) > 1 :]

@@ -1,7 +1,6 @@
 """The Variant Call Format."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from zaptree.genomics._genotypes import MAX_PLOIDY
 from zaptree.genomics._ids import as_ids
 from zaptree.genomics._matrix import first_cell, stack_rows
-from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._calls import count_alleles
 from zaptree.genomics.readers._cells import NUMBER
 from zaptree.genomics.readers._limits import check_size
@@ -47,12 +45,13 @@ class VcfReader:
         self.lines = as_ids(names[9:])
         self.sites: dict[str, list[str]] = {name: [] for name in FIXED[:5]}
         self.ploidies: list[int] = []  # of each record, as its dosages are scaled
-        self.n_filtered = self.n_without_field = self.label_size = 0
+        self.n_filtered = self.n_without_field = 0
 
     def read(self) -> Panel:
         """Return the panel, with a marker for each record."""
         text = self.text
-        values = stack_rows(map(self._read_block, self._blocks()))
+        blocks = text.blocks(text.after(self.start), len(self.lines))
+        values = stack_rows(map(self._read_block, blocks))
         chromosome, position, ids, other, counted = self.sites.values()
         if not ids:
             raise ValueError(f"{text.name} has a header but no records.")
@@ -79,9 +78,6 @@ class VcfReader:
         panel.set_alleles(["" if listed == "." else listed for listed in counted], other)
         return panel
 
-    def _blocks(self) -> Iterator[list[Row]]:
-        return self.text.blocks(self.text.after(self.start), len(self.lines))
-
     def _read_block(self, block: list[Row]) -> np.ndarray:
         text, n_lines = self.text, len(self.lines)
         fields: list[str] = []  # one flat list, which spares the garbage collector
@@ -95,8 +91,7 @@ class VcfReader:
         columns = {name: fields[j::10] for j, name in enumerate([*FIXED, "samples"])}
         for name, kept in self.sites.items():
             kept += columns[name]
-            self.label_size += sum(map(len, columns[name]))
-        check_size(self.label_size, _limits.LABEL_CHARACTERS, "characters of ids", text.name)
+            text.count_labels(columns[name])
         self.n_filtered += len(block) - sum(map(columns["FILTER"].count, ("PASS", ".")))
 
         formats, samples = columns["FORMAT"], columns["samples"]
