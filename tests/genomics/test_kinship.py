@@ -51,6 +51,19 @@ def test_the_cholesky_factor_is_lapacks_where_that_exists():
     assert_allclose(factor, np.linalg.cholesky(kinship), atol=1e-10)
 
 
+@pytest.mark.parametrize(("n_markers", "noise"), [(40, 0), (900, 0), (900, 1e-9)])
+def test_new_lines_are_projected_by_the_pseudo_inverse(n_markers, noise):
+    """There are lines for three batches. The noise passes for a pivot, but for no eigenvalue."""
+    markers = make_trial(150, n_markers, random_state=0).markers.copy()
+    markers.iloc[[7, 100]] = markers.iloc[[3, 70]].to_numpy()
+    kinship = vanraden_kinship(markers).to_numpy() + noise * np.eye(150)
+    projection, pivots = kinship_factor(kinship, "cholesky")
+    assert not {7, 100} & set(pivots)
+    lower = np.linalg.solve(np.linalg.cholesky(kinship[np.ix_(pivots, pivots)]), kinship[pivots]).T
+    expected = np.linalg.pinv(kinship, rtol=1e-9, hermitian=True) @ lower
+    assert_allclose(projection, expected, atol=1e-5 if noise else 1e-8)
+
+
 def test_rounding_is_mended_and_distances_are_refused():
     exact = vanraden_kinship(make_trial(40, 20, random_state=0).markers).to_numpy()
     assert np.linalg.eigvalsh(exact.round(3))[0] < -1e-4

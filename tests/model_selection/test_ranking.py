@@ -22,6 +22,14 @@ def blends():
     return fit(traits=TRAITS)
 
 
+def test_traits_share_a_kinship_only_if_they_have_the_same_lines(blends):
+    parts = [part for m in blends.values() for part in (m.steps[0].gblup_, m.steps[0].design_)]
+    assert len({id(part.panel_.kinship) for part in parts}) == 1
+    records = RECORDS[RECORDS["line"] != LINES[0]]
+    fewer = GBLUPRegressor(parts[0].genotypes).fit(records[["line", "env"]], records["trait_1"])
+    np.testing.assert_allclose(fewer.panel_.kinship, vanraden_kinship(DATA.markers[1:100]))
+
+
 def test_the_law_across_environments_is_the_mixture_of_theirs(blends, monkeypatch):
     monkeypatch.setattr(_ranking, "RECORDS_PER_BATCH", 150)
     ranking = rank_lines(blends, LINES, "low", confidence=0.8).query("trait == 'trait_2'")

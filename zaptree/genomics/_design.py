@@ -72,11 +72,10 @@ class GenomicDesign(PanelMixin, TransformerMixin, BaseEstimator):
             self.line_feature_names_ = self.panel_.genotypes.markers
             return self
         self.projection_, columns = kinship_factor(self.panel_.kinship, self.features)
-        self.line_feature_names_ = pd.Index(
-            [
-                f"PC{n + 1}" if self.features == "eigen" else f"line={self.lines_[n]}"
-                for n in columns
-            ]
+        self.line_feature_names_ = (
+            pd.Index([f"PC{n + 1}" for n in columns])
+            if self.features == "eigen"
+            else "line=" + self.lines_[columns]
         )
         return self
 
@@ -123,7 +122,10 @@ class GenomicDesign(PanelMixin, TransformerMixin, BaseEstimator):
         if isinstance(self.panel_, MarkerPanel) and self.projection_ is None:
             return self.panel_.marker_features(lines)
         grid = FACTOR_GRID * 2.0 ** np.round(np.log2(self.panel_.kinship.diagonal().mean()) / 2)
-        table = np.round(self.panel_.relate(lines).kinship @ self.projection_ / grid) * grid
+        table = self.panel_.relate(lines).kinship @ self.projection_
+        table /= grid
+        np.rint(table, out=table)
+        table *= grid
         return table, np.arange(len(lines))
 
     def __sklearn_tags__(self) -> Tags:

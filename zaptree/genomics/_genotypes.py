@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
 from zaptree._names import name_some
 from zaptree._typing import Bools, Floats, Ints
@@ -62,7 +61,7 @@ class Genotypes:
         marker_map: pd.DataFrame | None = None,
         report: Report | None = None,
     ) -> None:
-        check_scalar(ploidy, "ploidy", Integral, min_val=1, max_val=MAX_PLOIDY)
+        check_ploidy(ploidy)
         self._lines, names = _unique(lines, "line"), _unique(markers, "marker")
         values, shape = np.asarray(values), (len(self._lines), len(names))
         if values.shape != shape:
@@ -165,9 +164,9 @@ class Genotypes:
         min_call_rate, min_line_call_rate : float in [0, 1]
             The least share of calls that a marker, and a line, must have.
         """
-        check_scalar(min_maf, "min_maf", Real, min_val=0, max_val=0.5)
-        check_scalar(min_call_rate, "min_call_rate", Real, min_val=0, max_val=1)
-        check_scalar(min_line_call_rate, "min_line_call_rate", Real, min_val=0, max_val=1)
+        _check_range(min_maf, "min_maf", Real, 0, 0.5)
+        _check_range(min_call_rate, "min_call_rate", Real, 0, 1)
+        _check_range(min_line_call_rate, "min_line_call_rate", Real, 0, 1)
         called = self.line_call_rate().to_numpy() >= min_line_call_rate
         if not called.any():
             raise ValueError(f"No line has a call rate of {min_line_call_rate} or more.")
@@ -215,7 +214,7 @@ class Genotypes:
         absent here, or has other alleles, is NaN. It is an error if fewer than the share
         `min_overlap` of the reference's markers remain.
         """
-        check_scalar(min_overlap, "min_overlap", Real, min_val=0, max_val=1)
+        _check_range(min_overlap, "min_overlap", Real, 0, 1)
         if self.ploidy != reference.ploidy:
             raise ValueError(
                 f"These genotypes have ploidy {self.ploidy}, and the training genotypes have "
@@ -235,7 +234,8 @@ class Genotypes:
         if lost.any():
             blocks = (np.where(lost, np.float32("nan"), block) for block in blocks)
         counts = {"flipped_markers": int((swapped & ~lost).sum()), "lost_markers": int(lost.sum())}
-        aligned = self._derive(blocks, self.lines, reference._map, **counts)
+        as_it_is = not any(counts.values()) and self._map.equals(reference._map)
+        aligned = self if as_it_is else self._derive(blocks, self.lines, reference._map, **counts)
         if assumed.any():
             warn_if_opposite(
                 *(p.marker_statistics()["frequency"][assumed] for p in (aligned, reference))
@@ -289,6 +289,18 @@ class Genotypes:
         return type(self)(
             values, lines, table.index, ploidy=self.ploidy, marker_map=table, report=report
         )
+
+
+def check_ploidy(ploidy: Any) -> None:
+    _check_range(ploidy, "ploidy", Integral, 1, MAX_PLOIDY)
+
+
+def _check_range(value: Any, name: str, kind: Any, least: float, most: float) -> None:
+    """scikit-learn words the error. It takes a second to import, which reading a file is spared."""
+    if not (isinstance(value, kind) and least <= value <= most):
+        from sklearn.utils import check_scalar
+
+        check_scalar(value, name, kind, min_val=least, max_val=most)
 
 
 def _unique(cells: Any, kind: str) -> pd.Index:

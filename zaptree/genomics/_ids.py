@@ -41,6 +41,8 @@ def near_misses(ids: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     digit, the leading zeros and ".0" that spreadsheets drop or add, 157 for L157, and the
     ":flowcell:lane" that a sequencer appends.
     """
+    if not (ids := list(ids)):
+        return {}
     spellings = defaultdict(list)
     for name in known:
         loose = _loose(name.partition(":")[0] if name.count(":") > 1 else name)

@@ -15,6 +15,7 @@ from zaptree.genomics.readers import read_genotypes
 
 FACTORS = ("cholesky", "eigen")
 MARKERS_PER_BATCH = 2048  # keeps sums of whole dosages exact in float32
+LINES_PER_BATCH = 64
 RANK_TOLERANCE = 1e-8  # as a share of the mean of the diagonal
 MAX_NEGATIVE_SHARE = 0.1  # of the eigenvalues' absolute sum; rounding and missing calls give less
 
@@ -54,7 +55,7 @@ class VanRaden:
             variances.append((genotypes.ploidy / 4 - offsets**2 / genotypes.ploidy)[called])
         self.scale = math.fsum(np.concatenate(variances))
         self.column_means = products.mean(axis=0)
-        self.matrix = self._centre(products) / (self.scale or 1)
+        self.matrix = self._centre_and_scale(products)
         if not self.matrix.diagonal().max() > 1e-12:
             raise ValueError(f"No marker differs between the {len(rows)} lines.")
 
@@ -67,7 +68,7 @@ class VanRaden:
             products += others @ shifted.T
             own += (others**2).sum(axis=1)
         own += self.column_means.mean() - 2 * products.mean(axis=1)
-        return self._centre(products) / self.scale, own / self.scale
+        return self._centre_and_scale(products), own / self.scale
 
     def _shifted(self, markers: slice) -> tuple[np.ndarray, Floats, np.ndarray]:
         """Return dosages about half the ploidy, their means, and which markers have any call."""
@@ -82,9 +83,11 @@ class VanRaden:
             return dosages - np.float32(half)
         return np.where(np.isnan(dosages), offsets, dosages - np.float64(half))
 
-    def _centre(self, products: Floats) -> Floats:
-        means = products.mean(axis=1, keepdims=True) + self.column_means
-        return products - means + self.column_means.mean()
+    def _centre_and_scale(self, products: Floats) -> Floats:
+        products -= products.mean(axis=1, keepdims=True) + self.column_means
+        products += self.column_means.mean()
+        products /= self.scale or 1
+        return products
 
 
 def positive_semidefinite(kinship: Floats) -> Floats:
@@ -113,14 +116,19 @@ def kinship_factor(kinship: Floats, kind: str) -> tuple[Floats, Ints]:
     a line, or for the "eigen" factor that of a principal component. The kinship may be singular.
     """
     tolerance = RANK_TOLERANCE * kinship.diagonal().mean()
+    if kind == "cholesky":
+        lower, pivots = _semidefinite_cholesky(kinship, tolerance)
+        projection = _pseudo_inverse(lower, pivots)
+        # This is the sum of the eigenvalues' reciprocals, so none of them is mere rounding.
+        if np.vdot(projection, projection) * tolerance < 1:
+            return projection, pivots
     values, vectors = linalg.eigh(kinship, driver="evd")
     kept = np.flatnonzero(values > tolerance)[::-1]
     values, vectors = values[kept], vectors[:, kept]
-    if kind == "eigen":
-        signs = np.sign(vectors[np.abs(vectors).round(9).argmax(axis=0), np.arange(len(kept))])
-        return vectors * (signs / np.sqrt(values)), np.arange(len(kept))
-    lower, pivots = _semidefinite_cholesky(kinship, tolerance)
-    return vectors / values @ (vectors.T @ lower), pivots
+    if kind == "cholesky":
+        return vectors / values @ (vectors.T @ lower), pivots
+    signs = np.sign(vectors[np.abs(vectors).round(9).argmax(axis=0), np.arange(len(kept))])
+    return vectors * (signs / np.sqrt(values)), np.arange(len(kept))
 
 
 def _semidefinite_cholesky(kinship: Floats, tolerance: float) -> tuple[Floats, Ints]:
@@ -128,12 +136,27 @@ def _semidefinite_cholesky(kinship: Floats, tolerance: float) -> tuple[Floats, I
 
     LAPACK's routine for singular matrices reorders the lines by pivots that rounding can change.
     """
-    lower = np.zeros_like(kinship)
+    upper = np.zeros(kinship.shape)
     pivots: list[int] = []
-    for line in range(len(kinship)):
-        rank = len(pivots)
-        column = kinship[line:, line] - lower[line:, :rank] @ lower[line, :rank]
-        if column[0] > tolerance:
-            lower[line:, rank] = column / np.sqrt(column[0])
-            pivots.append(line)
-    return lower[:, : len(pivots)], np.array(pivots)
+    for batch in gen_batches(len(kinship), LINES_PER_BATCH):
+        first, done = batch.start, len(pivots)
+        rest = kinship[batch, first:] - upper[:done, batch].T @ upper[:done, first:]
+        for line in range(first, batch.stop):
+            recent = upper[done : len(pivots), line:]
+            row = rest[line - first, line - first :] - recent[:, 0] @ recent
+            if row[0] > tolerance:
+                upper[len(pivots), line:] = row / np.sqrt(row[0])
+                pivots.append(line)
+    return upper[: len(pivots)].T, np.array(pivots)
+
+
+def _pseudo_inverse(lower: Floats, pivots: Ints) -> Floats:
+    """Return pinv(lower).T: the inverse of the pivots' triangle, less its null-space part."""
+    determined = np.delete(np.arange(len(lower)), pivots)
+    inverse = np.zeros(lower.shape)
+    inverse[pivots] = linalg.lapack.dtrtri(lower.T.take(pivots, 1).T, True, overwrite_c=True)[0].T
+    null = inverse @ lower[determined].T
+    null[determined, np.arange(len(determined))] = -1
+    basis = linalg.qr(null, mode="economic")[0]
+    inverse -= basis @ (basis.T @ inverse)
+    return inverse

@@ -6,6 +6,7 @@ difference how a file orders its lines, which others it holds, or which file a n
 
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ from zaptree.genomics.readers import read_genotypes, read_kinship
 MAX_DISAGREEMENT = 0.2  # between two files' calls for one line; more means another line
 MIN_KINSHIP_CORRELATION = 0.9  # between two files' kinship of the training lines
 ADD_LINES = " Give a fitted model further lines with add_lines."
+# A blend's two parts, and the models of several traits, share one kinship while any of them lives.
+_IN_USE: WeakValueDictionary[tuple[int, bytes], VanRaden] = WeakValueDictionary()
 
 
 def read_sources(genotypes: Any, kinship: Any) -> dict[str, Any]:
@@ -54,7 +57,8 @@ class MarkerPanel:
 
     @cached_property
     def vanraden(self) -> VanRaden:
-        return VanRaden(self.genotypes, self.rows)
+        key = id(self.genotypes), self.rows.tobytes()
+        return _IN_USE.get(key) or _IN_USE.setdefault(key, VanRaden(self.genotypes, self.rows))
 
     @property
     def kinship(self) -> Floats:

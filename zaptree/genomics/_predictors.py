@@ -25,8 +25,9 @@ def column_names(table: Any) -> list:
 
 def labels_of(column: ArrayLike, name: str) -> pd.Index:
     """Return ids as text, as the readers do, and refuse a missing one."""
-    labels = _as_labels(column)
-    refuse(labels == "", np.asarray(column), name, f"Every record needs its {name}")
+    cells = np.asarray(column)
+    labels = _as_labels(cells)
+    refuse(labels == "", cells, name, f"Every record needs its {name}")
     return labels
 
 
@@ -49,12 +50,11 @@ def check_records(X: MatrixLike, y: ArrayLike | None = None) -> pd.DataFrame:
         raise ValueError("X has no records.")
     if not isinstance(X, pd.DataFrame):
         X = pd.DataFrame({name: np.asarray(X[name]) for name in names})
-    records = X.drop(columns=["line", "env"], errors="ignore").reset_index(drop=True)
+    covariates = {n: X[n].reset_index(drop=True) for n in names if n not in ("line", "env")}
     if y is not None:
-        _refuse_response(records, np.asarray(y))
-    records.insert(0, "env", labels_of(X["env"], "env") if "env" in names else ONLY_ENVIRONMENT)
-    records.insert(0, "line", labels_of(X["line"], "line"))
-    return records
+        _refuse_response(covariates, np.asarray(y), len(X))
+    env = labels_of(X["env"], "env") if "env" in names else ONLY_ENVIRONMENT
+    return pd.DataFrame({"line": labels_of(X["line"], "line"), "env": env, **covariates})
 
 
 def check_training(
@@ -75,10 +75,12 @@ def check_training(
     return records, response[order], weights[order], None if exposures is None else exposures[order]
 
 
-def _refuse_response(covariates: pd.DataFrame, y: np.ndarray) -> None:
-    if y.dtype.kind not in "biuf" or y.shape[:1] != (len(covariates),):
+def _refuse_response(covariates: dict[str, pd.Series], y: np.ndarray, n_records: int) -> None:
+    if y.dtype.kind not in "biuf" or y.shape[:1] != (n_records,):
         return  # for the estimator's own check of y
-    for name, column in covariates.select_dtypes("number").items():
+    for name, column in covariates.items():
+        if column.dtype.kind not in "iuf":
+            continue
         values = column.to_numpy(float, na_value=np.nan)
         for response in y.reshape(len(y), -1).T:
             if column.nunique() > 1 and np.array_equal(values, response, equal_nan=True):
@@ -124,7 +126,8 @@ class RecordEncoder:
     def environment_codes(self, records: pd.DataFrame) -> Ints:
         """Return each record's environment, or -1 for a new one."""
         codes = self.environments.get_indexer(pd.Index(records["env"]))
-        if near := near_misses(records["env"][codes < 0].unique(), self.environments):
+        new_ones = records["env"].array[codes < 0].unique()
+        if near := near_misses(new_ones, self.environments):
             new, known = next(iter(near.items()))
             warn(
                 f"The environment {new!r} counts as a new one. Is it {known!r}, spelled otherwise?",

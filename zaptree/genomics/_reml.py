@@ -1,6 +1,6 @@
 """A linear mixed model on cell means, and its variances by average-information REML."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,7 @@ MAX_ITERATIONS = 100
 MAX_HALVINGS = 12
 TOLERANCE = 1e-9  # on the gain in log-likelihood that the next step promises
 MIN_RESIDUAL_SHARE = 1e-6  # keeps V invertible when the kernels explain everything
-LINES_PER_BATCH = 32
+CELLS_PER_BATCH = 128
 
 
 class CellData:
@@ -86,13 +86,17 @@ class MixedModel:
     def derivatives(self) -> tuple[Floats, Floats]:
         """Return the gradient of the log-likelihood, and the average information matrix."""
         data, residual = self.data, self.variances[-1]
-        moved = self._times_derivatives(np.column_stack([self.solved_fixed, self.dual_coef]))
-        moved_fixed, working = moved[..., :-1], moved[..., -1].T
+        solved = np.column_stack([self.solved_fixed, self.dual_coef])
+        parts = [
+            (self.solved_fixed.T @ moved[:, :-1], moved[:, -1].copy())
+            for moved in self._times_derivatives(solved)
+        ]
+        fixed_products = np.array([product for product, _ in parts])
+        working = np.column_stack([column for _, column in parts])
         within_fixed = data.scatter[:-1, :-1] / residual**2
         contrast = np.append(-self.coef, 1.0)
         within = data.scatter @ contrast / residual**2
 
-        fixed_products = self.solved_fixed.T @ moved_fixed
         fixed_products[-1] += within_fixed
         traces = self.covariance.traces() - (fixed_products * self.coef_covariance).sum(axis=(1, 2))
         traces[-1] += data.within_df / residual
@@ -125,7 +129,7 @@ class MixedModel:
         line = self.data.cells.line
         by_line = np.split(np.argsort(line, kind="stable"), np.cumsum(np.bincount(line))[:-1])
         without_cell, without_line = np.empty((2, len(line)))
-        for batch in gen_batches(len(by_line), LINES_PER_BATCH):
+        for batch in gen_batches(len(by_line), max(CELLS_PER_BATCH // max(map(len, by_line)), 1)):
             chosen = np.concatenate(by_line[batch])
             fixed, dual = self.solved_fixed[chosen], self.dual_coef[chosen]
             inverse = self.covariance.inverse_block(chosen)
@@ -137,19 +141,19 @@ class MixedModel:
             without_line[chosen] = np.linalg.solve(projection, dual)
         return without_cell, without_line
 
-    def _times_derivatives(self, values: Floats) -> Floats:
-        """Return dV/dθ @ values for each variance θ, stacked."""
+    def _times_derivatives(self, values: Floats) -> Iterator[Floats]:
+        """Yield dV/dθ @ values for each variance θ."""
         cells = self.data.cells
         totals = cells.sum_by_line(values)
-        products = [(kernel @ totals)[cells.line] for kernel in self.main]
+        yield from ((kernel @ totals)[cells.line] for kernel in self.main)
         for kernel in self.local:
             product = np.empty_like(values)
             for span in cells.spans:
                 spread = np.zeros_like(totals)
                 spread[cells.line[span]] = values[span]
                 product[span] = (kernel @ spread)[cells.line[span]]
-            products.append(product)
-        return np.array([*products, values / cells.weight[:, None]])
+            yield product
+        yield values / cells.weight[:, None]
 
 
 def fit_reml(data: CellData, main: Sequence[Floats], local: Sequence[Floats]) -> MixedModel:
