@@ -155,6 +155,10 @@ def test_the_test_responses_change_no_prediction(cv):
     assert_frame_equal(first[outputs], second[outputs], check_exact=True)
 
 
+def test_threads_give_the_serial_results_exactly():
+    assert_same(run(MANY, importance=True), run(MANY, importance=True, n_jobs=2))
+
+
 def test_a_dask_cluster_gives_the_local_results_exactly():
     distributed = pytest.importorskip("distributed")
     local = run(MANY, importance=True)

@@ -86,6 +86,8 @@ def _versions(module: str | None) -> list[str]:
         return [sys.version]
     if package == "zaptree":
         return [_own_code()]
+    if package == "sklearn":  # in every digest, and the search below reads every installed package
+        return [version("scikit-learn")]
     return [version(name) for name in _distributions().get(package, [])]
 
 

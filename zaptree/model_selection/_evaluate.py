@@ -123,7 +123,7 @@ def evaluate(
     cache : path, optional
         A folder for finished folds. One is used again only if its data and settings are the same.
     n_jobs : int, optional
-        Folds to run at once. Other backends are chosen with `joblib.parallel_config`.
+        Folds to run at once, in threads. Other backends are chosen with `joblib.parallel_config`.
     progress : bool
         Show a progress bar.
     random_state : int
@@ -186,16 +186,16 @@ def _assemble(
     results: dict[Task, Tables], study: Study, responses: pd.DataFrame, repeats: float
 ) -> Evaluation:
     def gather(name: str, columns: list[str]) -> pd.DataFrame:
-        tables = [
-            tables[name]
-            .query(f"output == {output}")
-            .assign(model=task.model, trait=trait, fold=task.fold + 1)
-            for task, tables in results.items()
-            if len(tables[name])
-            for output, trait in enumerate(task.traits)
-        ]
-        stacked = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
-        return stacked.reindex(columns=columns)
+        tables = {task: found[name] for task, found in results.items() if len(found[name])}
+        if not tables:
+            return pd.DataFrame(columns=columns, dtype=float)
+        labels = [(task.model, trait, task.fold + 1) for task in tables for trait in task.traits]
+        firsts = np.cumsum([0, *(len(task.traits) for task in tables)])[:-1]
+        stacked = pd.concat(tables.values(), ignore_index=True)
+        stacked["label"] = stacked["output"] + firsts.repeat(list(map(len, tables.values())))
+        named = pd.DataFrame(labels, columns=["model", "trait", "fold"])
+        stacked = stacked.sort_values("label", kind="stable", ignore_index=True)
+        return stacked.join(named, on="label").reindex(columns=columns)
 
     predictions = gather("predictions", PREDICTION_COLUMNS)
     if predictions.empty:

@@ -1,12 +1,14 @@
 """One model on one fold: the unit of work that is sent to a worker, and cached."""
 
+import sys
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from zaptree._typing import Floats, Ints, MatrixLike
 from zaptree.distributions import CountDistribution
@@ -29,6 +31,18 @@ class Study:
     confidence: float
     random_state: int
 
+    @cached_property
+    def units(self) -> list[Ints]:
+        """Each record's line, and its line in its environment, as numbers."""
+        keys = (["line"], ["line", "env"])
+        return [self.records.groupby(key).ngroup().to_numpy(np.intp) for key in keys]
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding the pools takes longer than a small fit, and only an import can add one."""
+    return ThreadpoolController()
+
 
 def run_fold(model: Any, study: Study, y: Floats, train: Ints, test: Ints) -> Tables:
     """Return the tables "predictions", "frequencies" and "importances".
@@ -40,7 +54,7 @@ def run_fold(model: Any, study: Study, y: Floats, train: Ints, test: Ints) -> Ta
     scope = study.records["env"].to_numpy() if study.per_environment else np.zeros(len(y))
     predictions, frequencies, importances = [], [], []
     # The number of BLAS threads changes rounding, and it differs between joblib's backends.
-    with threadpool_limits(1, user_api="blas"):
+    with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
         for name in np.unique(scope[test]):
             fitting, testing = train[scope[train] == name], test[scope[test] == name]
             if not len(fitting):
@@ -68,8 +82,7 @@ def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
 def _training(study: Study, y: Floats, train: Ints, test: Ints) -> Training:
     """Group the training records by what the fold holds out, so that tuning has the same task."""
     groups: Any = None
-    for unit in (["line"], ["line", "env"]):
-        codes = study.records.groupby(unit).ngroup().to_numpy(np.intp)
+    for codes in study.units:
         if not np.isin(codes[test], codes[train]).any():
             groups = codes[train] if len(set(codes[train])) < len(train) else None
             break
@@ -91,18 +104,19 @@ def _predict(
     if predicted.shape != observed.shape or not np.isfinite(predicted).all():
         raise ValueError("The model must predict one finite number for each record and trait.")
     record, output = np.divmod(np.arange(observed.size), y.shape[1])
-    table = pd.DataFrame({"record": test[record], "output": output, "predicted": predicted})
     present = ~np.isnan(observed)
+    record, output, observed = record[present], output[present], observed[present]
+    table = {"record": test[record], "output": output, "predicted": predicted[present]}
     if not hasattr(model, "predict_distribution"):
-        return table[present], None
+        return pd.DataFrame(table), None
     laws = call(model.predict_distribution, X, exposure=exposure)
-    laws = laws[(record, output)[: len(laws.shape)]][present]
+    laws = laws[(record, output)[: len(laws.shape)]]
     lower, upper = laws.interval(study.confidence)
-    scores = log_losses(observed[present], laws)
+    scores = log_losses(observed, laws)
     # Each fold needs draws of its own, or their noise would add up in a histogram.
-    pit = randomized_pit(observed[present], laws, random_state=study.random_state + int(test[0]))
+    pit = randomized_pit(observed, laws, random_state=study.random_state + int(test[0]))
     checks = {"p_zero": laws.pmf(0), "lower": lower, "upper": upper, "log_score": scores}
-    return table[present].assign(**checks, pit=pit), laws
+    return pd.DataFrame({**table, **checks, "pit": pit}), laws
 
 
 def _frequencies(table: pd.DataFrame, laws: CountDistribution, y: Floats) -> list[pd.DataFrame]:

@@ -29,7 +29,8 @@ def run_tasks(
         keys = _cache_keys(arguments)
         results = {task: tables for task in arguments if (tables := cache.load(keys[task]))}
     pending = [task for task in arguments if task not in results]
-    run = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+    # Threads start at once and share the genotypes, and the forests and BLAS release the GIL.
+    run = Parallel(n_jobs, prefer="threads", return_as="generator_unordered", batch_size=1)
     bar = tqdm(total=len(arguments), initial=len(results), unit="fit", disable=not progress)
     with bar, threadpool_limits(1, user_api="blas"):
         for task, tables in run(delayed(_run_task)(task, *arguments[task]) for task in pending):

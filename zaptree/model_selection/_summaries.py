@@ -1,7 +1,5 @@
 """From held-out predictions to metrics, differences and importances, with standard errors."""
 
-from itertools import permutations
-
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -69,16 +67,13 @@ def paired_differences(by_fold: pd.DataFrame, repeats: float) -> pd.DataFrame:
     """Return each model's metrics less each other model's on the same folds, with a t-test."""
     keys = ["trait", "scope", "metric", "fold"]
     overall = by_fold[by_fold["scope"] != "environment"]
-    models = dict(list(overall.groupby("model", sort=False)))
-    if len(models) < 2:
+    overall = overall.assign(place=pd.factorize(overall["model"])[0])
+    if not overall["place"].any():
         columns = [*DIFFERENCE_KEYS, "difference", "standard_error", "n_folds", "p_value"]
         return pd.DataFrame(columns=columns)
-    pairs = pd.concat(
-        models[model]
-        .merge(models[other], on=keys, suffixes=("", "_other"))
-        .rename(columns={"model_other": "other"})
-        for model, other in permutations(models, 2)
-    )
+    pairs = overall.merge(overall, on=keys, suffixes=("", "_other"))
+    pairs = pairs[pairs["place"] != pairs["place_other"]].sort_values(["place", "place_other"])
+    pairs["other"] = pairs["model_other"]
     pairs["difference"] = pairs["value"] - pairs["value_other"]
     table = over_folds(pairs, DIFFERENCE_KEYS, "difference", repeats)
     t = (table["difference"] / table["standard_error"]).mask(table["difference"] == 0, 0)

@@ -120,13 +120,9 @@ def _standings(trait: str, scores: pd.DataFrame, repeats: float) -> Standings:
     # On a tie the simpler model wins: the baselines, in their order, and then the first named.
     simplest = [*BASELINES, *table.index.difference(list(BASELINES), sort=False)]
     table = table.loc[simplest].sort_values("value", key=lambda v: -sign * v, kind="stable")
-    best, *others = order = list(table.index)
-
-    def compare(model: str, other: str) -> pd.Series:
-        both = paired_differences(scores[scores["model"].isin([model, other])], repeats)
-        return both[both["model"] == model].iloc[0]
-
-    leads = pd.DataFrame([compare(best, other) for other in others], index=others)
+    order = list(table.index)
+    pairs = paired_differences(scores, repeats).set_index(["model", "other"]).sort_index()
+    leads = pairs.loc[order[0]]
     table = table.assign(
         lead=sign * leads["difference"],
         lead_error=leads["standard_error"],
@@ -139,7 +135,7 @@ def _standings(trait: str, scores: pd.DataFrame, repeats: float) -> Standings:
     for baseline in BASELINES:
         ahead = order[1 : order.index(baseline)]
         table.loc[baseline, "beaten"] = table["beaten"][baseline] or any(
-            compare(model, baseline)["p_value"] < level for model in ahead
+            pairs["p_value"][model, baseline] < level for model in ahead
         )
     return Standings(trait, metric, table)
 
