@@ -1,5 +1,8 @@
 """The `zaptree` command. Each command imports its work when it runs, so that --help is quick."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -27,6 +30,17 @@ app = typer.Typer(
 )
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Keep the garbage collector off the libraries, which live as long as the command does."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @app.callback()
 def main() -> None:
     """Predict counts with many zeros, and rank breeding lines by them."""
@@ -44,7 +58,8 @@ def inspect(
     genomic_layout: GenomicLayout,
 ) -> None:
     """Say what zaptree understands of an input or model file."""
-    from zaptree.cli._inspect import run_inspect
+    with _importing():
+        from zaptree.cli._inspect import run_inspect
 
     run_inspect(file, kind, phenotype_layout, genomic_layout)
 
@@ -67,7 +82,8 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Compare models by cross-validation, and write a report. A stopped run resumes."""
-    from zaptree.cli._evaluate import run_evaluate
+    with _importing():
+        from zaptree.cli._evaluate import run_evaluate
 
     run_evaluate(files, out, models, modelling, validation, overwrite)
 
@@ -82,7 +98,8 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model on all records, and save it."""
-    from zaptree.cli._fit import run_fit
+    with _importing():
+        from zaptree.cli._fit import run_fit
 
     run_fit(files, out, model, modelling, overwrite)
 
@@ -110,7 +127,8 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Rank all lines in a genotype or kinship file, untested ones too."""
-    from zaptree.cli._predict import run_predict
+    with _importing():
+        from zaptree.cli._predict import run_predict
 
     run_predict(model, candidates, select, weights, per_environment, confidence, out, overwrite)
 
@@ -123,6 +141,7 @@ def demo(
     ] = None,
 ) -> None:
     """Race scikit-learn's forest, then take a simulated trial from its files to a ranking."""
-    from zaptree.cli._demo import run_demo
+    with _importing():
+        from zaptree.cli._demo import run_demo
 
     run_demo(app, out)

@@ -137,9 +137,7 @@ def _cross_validate(
 @contextmanager
 def _workers(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
-        # Threads share one copy of the genotypes, and their warnings reach the report.
-        with joblib.parallel_config(backend="threading"):
-            yield
+        yield  # on threads, whose warnings reach the report
         return
     try:
         from distributed import Client

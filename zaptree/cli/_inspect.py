@@ -1,5 +1,6 @@
 """`zaptree inspect`."""
 
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from zaptree import persistence
 from zaptree._names import name_some
 from zaptree.cli import _inputs
 from zaptree.cli._messages import spelling
 from zaptree.cli._options import GenomicLayout, PhenotypeLayout
 from zaptree.cli._terminal import figure, percent, say, show_table
 from zaptree.genomics import Genotypes, Report, Trial, describe_traits, find_kinds
-from zaptree.persistence import describe
 
 SHARED_OPTIONS = ("missing", "table", "separator", "encoding")
 
@@ -54,7 +55,9 @@ def run_inspect(
 
 def _is_model(path: Path) -> bool:
     try:
-        return path.suffix.lower() == ".zaptree" or bool(describe(path))
+        if path.suffix.lower() == ".zaptree":
+            return True
+        return zipfile.is_zipfile(path) and bool(persistence.describe(path))
     except ValueError:
         return False
 
@@ -125,7 +128,7 @@ def _show_kinship(kinship: pd.DataFrame) -> None:
 
 
 def _show_model(path: Path) -> None:
-    header = describe(path)
+    header = persistence.describe(path)
     findings = {"source": str(path), "holds": header["model_class"], **header["info"], **header}
     if "models" in header["info"]:
         findings["holds"] = "a model for each trait"

@@ -13,6 +13,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
+import zaptree
 from zaptree._names import require_names
 from zaptree.cli._options import Modelling
 from zaptree.ensemble import (
@@ -22,8 +23,6 @@ from zaptree.ensemble import (
 )
 from zaptree.ensemble._tuning import DEFAULT_GRID
 from zaptree.genomics import BlendRegressor, GBLUPRegressor, GenomicDesign, Trial
-from zaptree.linear import HurdleGLMRegressor, PoissonElasticNetCV, PoissonRidgeCV
-from zaptree.neural import PoissonMLPRegressor
 
 Grid = dict[str, list]
 MAKERS: dict[str, Callable[[], Any]] = {
@@ -34,13 +33,14 @@ MAKERS: dict[str, Callable[[], Any]] = {
     "forest": SquaredErrorForestRegressor,
     "gblup": GBLUPRegressor,
     "ridge": partial(RidgeCV, alphas=np.logspace(-2, 6, 33).tolist()),
-    "poisson-ridge": PoissonRidgeCV,
-    "poisson-elastic-net": PoissonElasticNetCV,
-    "poisson-lasso": partial(PoissonElasticNetCV, l1_ratio=1.0),
-    "hurdle-glm": HurdleGLMRegressor,
-    "network": PoissonMLPRegressor,
-    "hurdle-network": partial(PoissonMLPRegressor, hurdle=True),
-    "multi-trait-network": PoissonMLPRegressor,
+    # These load on first use, and with them statsmodels.
+    "poisson-ridge": lambda: zaptree.PoissonRidgeCV(),
+    "poisson-elastic-net": lambda: zaptree.PoissonElasticNetCV(),
+    "poisson-lasso": lambda: zaptree.PoissonElasticNetCV(l1_ratio=1.0),
+    "hurdle-glm": lambda: zaptree.HurdleGLMRegressor(),
+    "network": lambda: zaptree.PoissonMLPRegressor(),
+    "hurdle-network": lambda: zaptree.PoissonMLPRegressor(hurdle=True),
+    "multi-trait-network": lambda: zaptree.PoissonMLPRegressor(),
 }
 MULTI_TRAIT = "multi-trait-network"
 LEAST_SQUARES = ("gblup", "ridge", "forest")  # these take any numbers, and the others counts

@@ -1,0 +1,22 @@
+import subprocess
+import sys
+
+import pytest
+
+OPTIONAL = {"keras", "matplotlib", "statsmodels"}
+FIT = "fit trial.csv --genotypes markers.csv --traits PTR --out m.zaptree --overwrite"
+PREDICT = "predict m.zaptree --genotypes all.csv --select low --out ranking.csv"
+
+
+@pytest.mark.usefixtures("simulated")
+@pytest.mark.parametrize(("lines", "unused"), [([FIT, PREDICT], OPTIONAL)])
+def test_commands_import_only_what_they_use(lines, unused):
+    code = (
+        "import sys; from zaptree.cli import app\n"
+        f"for line in {lines}: assert not app(line.split(), standalone_mode=False)\n"
+        "print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    loaded = set(done.stdout.splitlines()[-1].split())
+    assert "pandas" in loaded
+    assert not unused & loaded
