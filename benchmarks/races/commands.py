@@ -35,8 +35,8 @@ MODELLING = f"trial.csv --genotypes markers.csv --traits trait_1 --jobs {THREADS
 COMMANDS = {
     "inspect": "inspect markers.csv",
     "evaluate": f"evaluate {MODELLING} --models hurdle-forest --out results{{}}",
-    "fit": f"fit {MODELLING} --model hurdle-forest --out model.zaptree",
-    "predict": "predict model.zaptree --genotypes markers.csv --select low --out ranking.csv",
+    "fit": f"fit {MODELLING} --model hurdle-forest --out model.zaptree --overwrite",
+    "predict": "predict model.zaptree --genotypes markers.csv --select low --out ranking{}.csv",
 }
 
 

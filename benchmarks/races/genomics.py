@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import cross_validate
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.common import has_r_package, run_r
 from benchmarks.gblup import MIXED_SOLVE, r_inputs
 from benchmarks.races._race import THREADS, Race, SelfTimed, race, squared_error
-from benchmarks.races.forests import hurdle, pairs, stock_forests
+from benchmarks.races.forests import hurdle, pairs
 from zaptree.datasets import make_trial
 from zaptree.genomics import BlendRegressor, GBLUPRegressor, GenomicDesign, Trial, vanraden_kinship
 from zaptree.model_selection import CV2, evaluate
@@ -52,9 +52,21 @@ def kinship(name: str) -> Race:
     return Race(partial(vanraden_kinship, genotypes), peers)
 
 
+def numpy_design(records: pd.DataFrame, markers: pd.DataFrame) -> np.ndarray:
+    """Join by id, and expand the Cholesky factor of all lines to the records."""
+    kinship = numpy_kinship(markers.to_numpy()) + 1e-6 * np.eye(len(markers))
+    factor = np.linalg.cholesky(kinship)[markers.index.get_indexer(records["line"])]
+    return np.hstack([pd.get_dummies(records["env"]), factor])
+
+
+def forest_pairs(X: np.ndarray, n_estimators: int) -> dict[str, Any]:
+    """LightGBM is left out, as the slowest by far on these shapes."""
+    return {k: v for k, v in pairs(X, n_estimators=n_estimators).items() if k != "LightGBM"}
+
+
 @race("Trial and GenomicDesign", [SMALL, WIDE, LONG])
 def design(name: str) -> Race:
-    """The peer joins by id, and expands the Cholesky factor to the records."""
+    """The peer checks nothing, and cannot place a new line."""
     simulated = make_trial(*TRIALS[name], random_state=1)
     records, markers = simulated.phenotypes[["line", "env"]], simulated.markers
 
@@ -62,12 +74,7 @@ def design(name: str) -> Race:
         trial = Trial(simulated.phenotypes, markers)
         return GenomicDesign(trial.genotypes).fit_transform(records)
 
-    def by_hand() -> np.ndarray:
-        kinship = numpy_kinship(markers.to_numpy()) + 1e-6 * np.eye(len(markers))
-        factor = np.linalg.cholesky(kinship)[markers.index.get_indexer(records["line"])]
-        return np.hstack([pd.get_dummies(records["env"]), factor])
-
-    return Race(ours, {"NumPy and pandas": by_hand})
+    return Race(ours, {"NumPy and pandas": partial(numpy_design, records, markers)})
 
 
 @race("Pipeline of markers and hurdle forest", [SMALL, MEDIUM])
@@ -111,11 +118,10 @@ def blend(name: str) -> Race:
     plain, plain_test = (np.asarray(design.transform(part)) for part in (X, X_test))
     ours = BlendRegressor(trial.genotypes, forest=hurdle(n_estimators=300))
     return Race(
-        lambda: ours.fit(X, y).predict(X_test),
+        lambda: clone(ours).fit(X, y).predict(X_test),  # a fitted one would lend its kinship
         {
             peer: lambda pair=pair: pair.fit(plain, y).predict(plain_test)
-            for peer, pair in pairs(plain, n_estimators=300).items()
-            if peer != "LightGBM"  # the slowest by far on this shape
+            for peer, pair in forest_pairs(plain, 300).items()
         },
         squared_error(None, y_test),
     )
@@ -123,23 +129,24 @@ def blend(name: str) -> Race:
 
 @race("evaluate, five folds of a hurdle forest", [SMALL, MEDIUM, TRAITS])
 def evaluation(name: str) -> Race:
-    """The peers cross-validate one forest on a ready matrix, and score only its MSE."""
+    """The peers share one matrix between the folds, and have no baselines or distributions."""
     trial = simulate(name)
-    records = trial.phenotypes
+    records, markers = trial.phenotypes, trial.genotypes.to_frame()
     traits = list(records.filter(like="trait_"))
-    plain = np.asarray(GenomicDesign(trial.genotypes).fit_transform(records[["line", "env"]]))
     folds, models = list(CV2().split(records)), {"forest": hurdle(n_estimators=50)}
 
-    def by_trait(forest: Any) -> list:
-        scoring = "neg_mean_squared_error"
+    def by_hand(pair: Any) -> list[float]:
+        X = numpy_design(records, markers)
         return [
-            cross_validate(forest, plain, records[t], cv=folds, scoring=scoring) for t in traits
+            squared_error(X[test], y[test])(pair.fit(X[train], y[train]))
+            for y in records[traits].to_numpy().T
+            for train, test in folds
         ]
 
-    forests = stock_forests("RandomForestRegressor", n_estimators=50)
+    peers = forest_pairs(numpy_design(records, markers), 50)
     return Race(
         partial(evaluate, models, trial, traits, n_jobs=THREADS, progress=False),
-        {peer: partial(by_trait, forest) for peer, forest in forests.items()},
+        {peer: partial(by_hand, pair) for peer, pair in peers.items()},
     )
 
 
