@@ -74,8 +74,11 @@ class GenomicLayout:
         _genomic("lines-in-rows or lines-in-columns.", "WAY"),
     ] = None
     coding: Annotated[
-        Literal["dosage", "centered", "proportion", "standardized"] | None,
-        _genomic("dosage (0/1/2), centered (-1/0/1), proportion or standardized.", "NAME"),
+        Literal["dosage", "centered", "one_based", "proportion", "standardized"] | None,
+        _genomic(
+            "dosage (0/1/2), centered (-1/0/1), one_based (1/2/3), proportion or standardized.",
+            "NAME",
+        ),
     ] = None
     ploidy: Annotated[int | None, _genomic("The greatest dosage.", "N", min=1)] = None
     id_column: Annotated[str | None, _genomic("The heading of the rows' ids.", "COL")] = None
