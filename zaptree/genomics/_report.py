@@ -3,7 +3,6 @@
 from typing import Any
 
 from zaptree._names import join_some, name_some
-from zaptree._names import name_nearest as name_nearest
 
 
 class DataWarning(UserWarning):
