@@ -1,5 +1,6 @@
-"""The asv suite: the time, memory and lead over the fastest peer of every race."""
+"""The asv suite: the time, memory and lead over the fastest peer of every race, and growth."""
 
+from benchmarks import growth
 from benchmarks.races import RACES, measure
 
 
@@ -21,3 +22,21 @@ class Races:
         return min((measure(job).seconds for job in self.race.peers.values()), default=float("nan"))
 
     track_seconds.unit = track_fastest_peer_seconds.unit = "seconds"
+
+
+class Growth:
+    params = (list(growth.CURVES), list(growth.FACTORS))
+    param_names = ("curve", "factor")
+    timeout = 900
+
+    def setup(self, name, factor):
+        least, make_job = growth.CURVES[name]
+        self.job = make_job(least * factor)
+
+    def track_seconds(self, name, factor):
+        return measure(self.job).seconds
+
+    def track_megabytes(self, name, factor):
+        return growth.peak_megabytes(self.job)
+
+    track_seconds.unit, track_megabytes.unit = "seconds", "MB"
