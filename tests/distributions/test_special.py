@@ -42,3 +42,20 @@ def test_binomial_matches_scipy(n, p):
     p, q = np.full(4, p), np.full(4, 1 - p)
     assert_allclose(binomial_logpmf(k, n - k, p, q), np.log(law.pmf(k)), rtol=1e-11)
     assert_allclose(beta_tail(k + 1, n - k, p, q, upper=True), law.sf(k), rtol=1e-8)
+
+
+@pytest.mark.parametrize("dispersion", [0, 1e-3, 0.6, 40])
+@pytest.mark.parametrize("mean", [1e-6, 0.3, 7, 120, 900])
+def test_summed_small_counts_and_larger_ones_match_scipy(mean, dispersion):
+    k, means = np.arange(200.0), np.full(200, float(mean))
+    p = 1 / (1 + dispersion * mean)
+    law = stats.nbinom(1 / dispersion, p) if dispersion else stats.poisson(mean)
+    close = {"rtol": 1e-10 + 1e-13 / (dispersion * mean or 1), "atol": 1e-280}  # SciPy rounds p
+    assert_allclose(negative_binomial_logpmf(k, means, dispersion), law.logpmf(k), **close)
+    assert_allclose(negative_binomial_tail(k, means, dispersion, False), law.cdf(k), **close)
+    assert_allclose(negative_binomial_tail(k, means, dispersion, True), law.sf(k), **close)
+
+
+def test_rounding_in_the_sums_never_keeps_a_lower_tail_from_1():
+    means = np.linspace(1, 30, 500)
+    assert (negative_binomial_tail(np.full(500, 120.0), means, 0, upper=False) == 1).all()

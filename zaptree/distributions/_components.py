@@ -45,14 +45,13 @@ class Truncated:
 
     def tail(self, k: Floats, rate: Floats, upper: bool) -> Floats:
         kept = self._kept(rate)
-        # Where zero holds most of the mass, taking it from the lower tail would cancel.
-        above = upper | (kept < 0.5)
-        result = np.empty_like(k)
-        share = negative_binomial_tail(k[above], rate[above], self.dispersion, True) / kept[above]
-        result[above] = share if upper else 1 - share
-        k, rate, kept = k[~above], rate[~above], kept[~above]
-        zero = np.exp(log_zero_from_rate(rate, self.dispersion))
-        result[~above] = (negative_binomial_tail(k, rate, self.dispersion, False) - zero) / kept
+        tail = negative_binomial_tail(k, rate, self.dispersion, upper)
+        if upper:
+            return tail / kept
+        result = (tail - np.exp(log_zero_from_rate(rate, self.dispersion))) / kept
+        # Where zero holds nearly all the mass, taking it from the lower tail cancels.
+        if len(rare := np.flatnonzero(kept < 0.05)):
+            result[rare] = 1 - self.tail(k[rare], rate[rare], upper=True)
         return result
 
     def var(self, rate: Floats) -> Floats:
@@ -89,7 +88,7 @@ class Shifted:
 
     def _alpha(self, excess: Floats) -> Floats:
         # Without the limit, one wild count could give every small mean an absurd variance.
-        return np.minimum(self.dispersion * excess ** (self.power - 2), 50)
+        return np.minimum(self.dispersion / excess ** (2 - self.power), 50)
 
 
 @dataclass(frozen=True)

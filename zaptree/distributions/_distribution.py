@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from zaptree._typing import Floats, Ints, Seed
 from zaptree.distributions._hurdle import HurdleLaws
 
-BLOCK = 1 << 15  # cells evaluated at once, which bounds the temporary arrays
+BLOCK = 1 << 14  # cells evaluated at once, which bounds the temporary arrays
 
 
 class CountDistribution:
@@ -110,13 +110,15 @@ class CountDistribution:
                 f"axis: values.reshape{(-1,) + (1,) * len(self.shape)}."
             ) from None
         result = np.full(cells.size, np.nan)
-        for start in range(0, cells.size, BLOCK):
-            block = slice(start, start + BLOCK)
-            rows, outputs = np.divmod(cells.flat[block], len(self._outputs))
-            given = values.flat[block]
+        flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+        start = 0
+        for block, given in np.nditer([cells, values], flags, order="C", buffersize=BLOCK):
+            rows = block // len(self._outputs)
+            outputs = block - rows * len(self._outputs)
             for output, laws in enumerate(self._outputs):
-                chosen = (outputs == output) & ~np.isnan(given)
-                result[block][chosen] = method(laws, rows[chosen], given[chosen])
+                chosen = np.flatnonzero((outputs == output) & ~np.isnan(given))
+                result[start + chosen] = method(laws, rows[chosen], given[chosen])
+            start += len(block)
         return result.reshape(cells.shape)[()]
 
 

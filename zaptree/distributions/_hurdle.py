@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from zaptree._typing import Floats, Ints
 from zaptree.distributions._mixture import Term
@@ -33,13 +34,14 @@ class HurdleLaws:
 
     def logpmf(self, rows: Ints, k: Floats) -> Floats:
         result = np.where(k == 0, self.log_zero[rows], -np.inf)
-        counted = (k >= 1) & (k < np.inf) & (k == np.floor(k))
+        counted = np.flatnonzero((k >= 1) & (k < np.inf) & (k == np.floor(k)))
         rows, k = rows[counted], k[counted]
-        total = np.full(len(k), -np.inf)
-        for term in self.terms:
-            with np.errstate(divide="ignore"):
-                log_weight = np.log(term.weight[rows])
-            total = np.logaddexp(total, log_weight + term.component.logpmf(k, term.parameter[rows]))
+        with np.errstate(divide="ignore"):
+            logs = np.log([term.weight[rows] for term in self.terms])
+            logs += [term.component.logpmf(k, term.parameter[rows]) for term in self.terms]
+            # SciPy's logsumexp takes longer than all the rest.
+            top = logs.max(axis=0, initial=np.finfo(float).min)
+            total = top + np.log(np.exp(logs - top).sum(axis=0))
         result[counted] = np.log(self.positive[rows]) + total
         return result
 
@@ -52,32 +54,38 @@ class HurdleLaws:
 
     def ppf(self, rows: Ints, q: Floats) -> Floats:
         result = np.where(q == 1, np.inf, 0)
-        sought = (q > self.zero[rows]) & (q < 1)
+        sought = np.flatnonzero((q > self.zero[rows]) & (q < 1))
         rows, q = rows[sought], q[sought]
         # Cantelli's inequality brackets the quantile: cdf(low) < q <= cdf(high).
         mean, std, odds = self.mean(rows), np.sqrt(self.var(rows)), np.sqrt(q / (1 - q))
         low = np.maximum(np.ceil(mean - 1.001 * std / odds) - 1, 0)
         high = np.clip(np.floor(mean + 1.001 * std * odds), low + 1, LARGEST_QUANTILE)
-        active = np.arange(len(q))
+        # The search sets out, in doubling strides, from about a like gamma law's quantile.
+        z = ndtri(q)
+        last = mean + std * (z + np.minimum(std / mean, 1.5) * (z * z - 1) / 3)
+        active, stride = np.arange(len(q)), np.zeros(len(q))
         while len(active):
             # The geometric middle comes down fast from a loose upper bound.
-            middle = np.floor(np.sqrt(low[active] + 1) * np.sqrt(high[active]))
-            middle = np.clip(middle, low[active] + 1, high[active] - 1)
-            inside = (low[active] < middle) & (middle < high[active])
-            active, middle = active[inside], middle[inside]
-            enough = self.cdf(rows[active], middle) >= q[active]
-            high[active[enough]], low[active[~enough]] = middle[enough], middle[~enough]
+            below, above = low[active], high[active]
+            middle = np.clip(np.sqrt(below + 1) * np.sqrt(above), last - stride, last + stride)
+            middle = np.clip(np.floor(middle), below + 1, above - 1)
+            inside = np.flatnonzero((below < middle) & (middle < above))
+            active, last = active[inside], middle[inside]
+            stride = np.maximum(2 * stride[inside], np.ceil(std[active] / 8))
+            enough = self.cdf(rows[active], last) >= q[active]
+            high[active] = np.where(enough, last, above[inside])
+            low[active] = np.where(enough, below[inside], last)
         result[sought] = high
         return result
 
     def _positive_tail(self, rows: Ints, k: Floats, upper: bool) -> Floats:
         result = ((k < 1) == upper).astype(np.float64)
-        counted = (k >= 1) & (k < np.inf)
+        counted = np.flatnonzero((k >= 1) & (k < np.inf))
         rows, k = rows[counted], np.floor(k[counted])
         total = np.zeros(len(k))
         for term in self.terms:
             weight = term.weight[rows]
-            used = np.flatnonzero(weight)
+            used = slice(None) if weight.all() else np.flatnonzero(weight)
             tail = term.component.tail(k[used], term.parameter[rows[used]], upper)
             total[used] += weight[used] * tail
         result[counted] = np.clip(total, 0, 1)

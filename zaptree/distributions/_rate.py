@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from zaptree._typing import Floats
 
 
-def log_zero_from_rate(rate: Floats, dispersion: float = 0.0) -> Floats:
+def log_zero_from_rate(rate: Floats, dispersion: Floats | float = 0.0) -> Floats:
     """Return log P(Y = 0) under the law before truncation."""
-    return -np.log1p(dispersion * rate) / dispersion if dispersion else -rate
+    return -np.log1p(dispersion * rate) / dispersion if np.count_nonzero(dispersion) else -rate
 
 
 def excess_from_rate(rate: ArrayLike, dispersion: float = 0.0) -> Floats:
@@ -51,7 +51,8 @@ def rate_from_excess(excess: ArrayLike, dispersion: float = 0.0) -> Floats:
 
 def mean_from_rate(rate: ArrayLike, dispersion: float = 0.0) -> Floats:
     """Return the mean m for the rate μ ≥ 0."""
-    return 1 + excess_from_rate(rate, dispersion)
+    mu = np.maximum(np.asarray(rate, dtype=np.float64), 1e-100)
+    return np.maximum(mu / -np.expm1(log_zero_from_rate(mu, dispersion)), 1)
 
 
 def rate_from_mean(mean: ArrayLike, dispersion: float = 0.0) -> Floats:

@@ -3,11 +3,16 @@
 import numpy as np
 from scipy.special import betainc, betaincc, gammainc, gammaincc, gammaln, ndtr, rel_entr, xlogy
 
-from zaptree._typing import Floats
+from zaptree._typing import Bools, Floats
+from zaptree.distributions._rate import log_zero_from_rate
+from zaptree.distributions._series import relative_to_zero
 
 # Above this, SciPy's incomplete gamma function loses its far tail and its incomplete beta function
 # grows slow, while the saddlepoint formula is right to about nine digits.
 HUGE = 1e5
+# A sum for P(Y ≤ k) serves while this much lies beyond it. Nearer to 1, rounding would take the
+# upper tail's digits, and then the far quantiles.
+LEAST_BEYOND_UPPER, LEAST_BEYOND_LOWER = 1e-3, 1e-10
 
 
 def binomial_logpmf(k: Floats, failures: Floats | float, p: Floats, q: Floats) -> Floats:
@@ -19,6 +24,41 @@ def binomial_logpmf(k: Floats, failures: Floats | float, p: Floats, q: Floats) -
 
 def negative_binomial_logpmf(k: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
     """Return log P(Y = k) for variance mean + dispersion · mean²; dispersion 0 is Poisson."""
+    ratio = relative_to_zero(*np.broadcast_arrays(np.asarray(k, float), mean, dispersion * mean))[0]
+    summed = (ratio > 1e-300) & (ratio < np.inf)
+    result = np.log(np.where(summed, ratio, 1)) + log_zero_from_rate(mean, dispersion)
+    if not summed.all():
+        result[~summed] = _logpmf_by_deviance(*_pick(~summed, k, mean, dispersion))
+    return result
+
+
+def negative_binomial_tail(
+    k: Floats, mean: Floats, dispersion: Floats | float, upper: bool
+) -> Floats:
+    """Return P(Y > k) if `upper`, else P(Y ≤ k)."""
+    ratio = relative_to_zero(*np.broadcast_arrays(np.asarray(k, float), mean, dispersion * mean))[1]
+    zero = np.exp(log_zero_from_rate(mean, dispersion))
+    below = np.where(zero > 1e-300, zero, np.nan) * ratio
+    summed = below < 1 - (LEAST_BEYOND_UPPER if upper else LEAST_BEYOND_LOWER)
+    result = 1 - below if upper else below
+    if not summed.all():
+        result[~summed] = _tail_by_integral(*_pick(~summed, k, mean, dispersion), upper)
+    return result
+
+
+def _pick(
+    wanted: Bools, k: Floats, mean: Floats, dispersion: Floats | float
+) -> tuple[Floats, Floats, Floats | float]:
+    rows = np.flatnonzero(wanted)
+    k, mean = np.broadcast_arrays(k, mean)
+    return (
+        k[rows],
+        mean[rows],
+        dispersion[rows] if isinstance(dispersion, np.ndarray) else dispersion,
+    )
+
+
+def _logpmf_by_deviance(k: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
     if not np.any(dispersion):
         return -_stirling_rest(k) - _half_deviance(k, mean)
     odds = dispersion * mean
@@ -26,10 +66,7 @@ def negative_binomial_logpmf(k: Floats, mean: Floats, dispersion: Floats | float
     return draws - np.log1p(dispersion * k)
 
 
-def negative_binomial_tail(
-    k: Floats, mean: Floats, dispersion: Floats | float, upper: bool
-) -> Floats:
-    """Return P(Y > k) if `upper`, else P(Y ≤ k)."""
+def _tail_by_integral(k: Floats, mean: Floats, dispersion: Floats | float, upper: bool) -> Floats:
     if not np.any(dispersion):
         return _gamma_tail(k + 1, mean, upper)
     odds = dispersion * mean

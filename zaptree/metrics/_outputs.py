@@ -49,7 +49,7 @@ def score_outputs(
         raise ValueError("There is nothing to score: y_true is NaN in every row that has weight.")
     scores = np.full(observed.shape[1], np.nan)
     for output in np.flatnonzero(scored):
-        rows = present[:, output]
+        rows = slice(None) if present[:, output].all() else present[:, output]
         scores[output] = score(observed[rows, output], other[rows, output], weight[rows])
     return scores if multioutput == "raw_values" else float(scores[scored].mean())
 
@@ -59,7 +59,7 @@ def average_cells(
 ) -> Any:
     """Average the losses of each output's observed cells."""
     return score_outputs(
-        lambda _, loss, weight: np.average(loss, weights=weight),
+        lambda _, loss, weight: weight @ loss / weight.sum(),
         observed,
         losses,
         sample_weight,

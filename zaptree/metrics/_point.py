@@ -109,13 +109,15 @@ def top_k_overlap(
 
 
 def _correlation(first: Floats, second: Floats, weight: Floats) -> float:
-    if np.ptp(first) == 0 or np.ptp(second) == 0:
+    spans = np.ptp(first), np.ptp(second)
+    if not all(spans):
         return np.nan
+    total, roots = weight.sum(), np.sqrt(weight)
     first, second = (
-        (side - np.average(side, weights=weight)) / np.ptp(side) for side in (first, second)
+        (side - weight @ side / total) / span * roots
+        for side, span in zip((first, second), spans, strict=True)
     )
-    scale = np.sqrt(weight @ first**2) * np.sqrt(weight @ second**2)
-    return np.clip(weight @ (first * second) / scale, -1, 1)
+    return np.clip(first @ second / np.sqrt(first @ first) / np.sqrt(second @ second), -1, 1)
 
 
 def _rank_span(values: Floats, weight: Floats) -> tuple[Floats, Floats]:

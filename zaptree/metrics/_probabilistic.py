@@ -9,7 +9,7 @@ from zaptree._typing import Floats, Ints, Seed
 from zaptree.distributions import CountDistribution
 from zaptree.metrics._outputs import average_cells, check_distribution
 
-CRPS_BLOCK = 512  # cells summed at once, which bounds the memory
+CRPS_BLOCK = 2048  # cells summed at once, which bounds the memory
 
 
 def log_score(
@@ -38,7 +38,8 @@ def log_score(
 
 def log_losses(observed: Floats, distribution: CountDistribution) -> Floats:
     """Return each cell's term of `log_score`."""
-    whole, fraction = np.divmod(observed, 1)
+    whole = np.floor(observed)
+    fraction = observed - whole
     losses = -(1 - fraction) * distribution.logpmf(whole)
     split = fraction > 0
     losses[split] -= fraction[split] * distribution[split].logpmf(whole[split] + 1)
@@ -104,7 +105,7 @@ def _crps(y: Floats, laws: CountDistribution) -> Floats:
     total = fraction * (1 - above) ** 2 + (1 - fraction) * above**2
 
     def point(cells: Ints, k: Floats) -> Floats:
-        return np.array([k, (laws[cells].sf(k) - (k < whole[cells])) ** 2])
+        return np.array([k, (laws[cells].cdf(k) - (k >= whole[cells])) ** 2])
 
     # A stretch runs between two points (count, height), and leaves out the second one's count.
     below = np.flatnonzero(whole > 0)
@@ -120,10 +121,11 @@ def _crps(y: Floats, laws: CountDistribution) -> Floats:
         # Heights are monotone on each side of y, which bounds both the score and a sum's error.
         least = (total + np.bincount(cells, width * np.minimum(first[1], last[1]), len(y)))[cells]
         doubt = width * np.abs(rise)
-        split = (first[0] < middle) & (middle < last[0]) & (doubt > 1e-10 * least)
-        total += np.bincount(cells[~split], sums[~split], len(y))
+        is_open = (first[0] < middle) & (middle < last[0]) & (doubt > 1e-10 * least)
+        total += np.bincount(cells, sums * ~is_open, len(y))
 
-        cells, first, last = cells[split], first[:, split], last[:, split]
+        split = np.flatnonzero(is_open)
+        cells, first, last = cells[split], first.take(split, 1), last.take(split, 1)
         width, rise, sums, least = width[split], rise[split], sums[split], least[split]
         centre = point(cells, middle[split])
         share = (centre[0] - first[0]) / width
@@ -131,8 +133,10 @@ def _crps(y: Floats, laws: CountDistribution) -> Floats:
         sums += bend * (width - 1 / width) / (6 * share * (1 - share))
         smooth = (width > 4) & (doubt[split] < 3e-3 * least)
         smooth &= np.abs(bend) < np.minimum(0.1 * np.abs(rise), 1e-5 * least / width)
-        total += np.bincount(cells[smooth], sums[smooth], len(y))
+        total += np.bincount(cells, sums * smooth, len(y))
 
-        cells, centre = np.tile(cells[~smooth], 2), centre[:, ~smooth]
-        first, last = np.hstack([first[:, ~smooth], centre]), np.hstack([centre, last[:, ~smooth]])
+        rough = np.flatnonzero(~smooth)
+        cells = np.tile(cells[rough], 2)
+        first, centre, last = (points.take(rough, 1) for points in (first, centre, last))
+        first, last = np.hstack([first, centre]), np.hstack([centre, last])
     return total
