@@ -1,5 +1,7 @@
 """Repeated rows are found, and change no result."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -69,3 +71,15 @@ def test_nan_in_a_table_is_refused():
     X = IndexedMatrix([(np.array([[0.0], [np.nan]]), [0, 1, 1])])
     with pytest.raises(ValueError, match="NaN"):
         PoissonRidge().fit(X, [1, 2, 3])
+
+
+def test_predicting_from_int8_markers_makes_no_float_copy_of_them():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 3, (4000, 1000), dtype=np.int8)
+    model = PoissonRidge().fit(X[:50], rng.poisson(3, 50))
+    tracemalloc.start()
+    predicted = model.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+    assert_allclose(predicted, np.exp(X @ model.coef_ + model.intercept_))

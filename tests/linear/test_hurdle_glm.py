@@ -136,3 +136,13 @@ def test_statsmodels_loads_only_with_the_hurdle_model():
         "assert 'statsmodels' in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_weights_equal_repeats_even_where_rates_run_to_zero(seed):
+    rng = np.random.RandomState(seed)
+    X, y, repeats = rng.rand(15, 30), rng.randint(1, 4, 15), rng.randint(0, 5, 15)
+    with pytest.warns(ConvergenceWarning, match="separation"):
+        weighted = HurdleGLMRegressor().fit(X, y, repeats)
+        repeated = HurdleGLMRegressor().fit(X.repeat(repeats, axis=0), y.repeat(repeats))
+    assert_allclose(weighted.predict(X), repeated.predict(X), rtol=1e-7)

@@ -1,5 +1,7 @@
 """Cross-validation picks the penalty that refitting every fold would pick."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -146,3 +148,14 @@ def test_intervals_cover_new_counts_although_the_training_counts_are_fitted_clos
     low, high = law.interval(0.9)
     assert 0.86 < np.mean((low <= y[200:]) & (y[200:] <= high)) < 0.99
     assert_allclose(law.mean(), fitted.predict(X[200:]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+def test_guesses_along_an_uneven_path_still_reach_each_optimum(l1_ratio):
+    X, y, _ = simulate(n_lines=200, n_markers=5)
+    alphas = [0.2, 0.2 - 1e-9, 0.19, 0.1, 0.04, 0.03, 0.01, 0.004, 0.003, 1e-3, 1e-30, 0]
+    path = PoissonElasticNetCV(l1_ratio, alphas=alphas, cv=3)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        scores = path.fit(X, y).cv_results_["mean_test_score"]
+    alone = [clone(path).set_params(alphas=[alpha]).fit(X, y).best_score_ for alpha in alphas]
+    assert_allclose(scores, alone, rtol=1e-4)

@@ -22,6 +22,7 @@ from zaptree._validation import (
     check_predict_exposure,
     check_weights,
 )
+from zaptree.linear._blocks import row_chunks
 
 LOG_OF_ZERO = -1000.0  # finite, yet its exponential is exactly 0
 
@@ -102,12 +103,20 @@ def linear_predictor(X: MatrixLike, offset: Floats, coef: Floats, intercept: Flo
     if isinstance(X, IndexedMatrix):
         product, start = np.zeros((len(X), *coef.shape[:-1])), 0
         for table, rows in X.blocks:
-            part = table @ coef.T[start : start + table.shape[1]]
+            part = _product(table, coef.T[start : start + table.shape[1]])
             product[rows >= 0] += part[rows[rows >= 0]]
             start += table.shape[1]
     else:
-        product = X @ coef.T
-    return ((product + intercept).T + offset).T
+        product = _product(X, coef.T)
+    product += intercept
+    return (product.T + offset).T
+
+
+def _product(table: MatrixLike, coefs: Floats) -> Floats:
+    if isinstance(table, np.ndarray) and table.dtype != np.float64 and table.size:
+        # In one piece, NumPy would first copy int8 markers to eight times their size.
+        return np.concatenate([table[rows].astype(float) @ coefs for rows in row_chunks(table)])
+    return table @ coefs
 
 
 def bounded_mean(log_mean: Floats) -> Floats:

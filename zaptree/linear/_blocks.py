@@ -35,7 +35,9 @@ class Block:
     @cached_property
     def is_plain(self) -> bool:
         """Whether the table has a row for each record, in order."""
-        return np.array_equal(self.rows, np.arange(self.table.shape[0]))
+        return len(self.rows) == self.table.shape[0] and bool(
+            (self.rows[1:] > self.rows[:-1]).all()
+        )
 
     @cached_property
     def _membership(self) -> sparse.csr_array:
@@ -63,8 +65,12 @@ def split_into_blocks(X: MatrixLike, records: Ints) -> list[Block]:
     if plain.any():
         columns = np.flatnonzero(plain) if blocks else slice(None)
         table = np.empty((len(X), plain.sum()), order="F")
-        for rows in _chunks(table):
-            table[rows] = X[rows, columns]
+        # The transposing copy goes faster by pieces, unless the rows are few.
+        if len(table) > table.shape[1]:
+            for rows in row_chunks(table):
+                table[rows] = X[rows, columns]
+        else:
+            table[:] = X[:, columns]
         blocks.append(Block(table, np.arange(len(X)), np.flatnonzero(plain)))
     return blocks
 
@@ -76,7 +82,8 @@ def row_keys(table: MatrixLike) -> Floats:
     return table @ factors if sparse.issparse(table) else np.einsum("ij,j->i", table, factors)
 
 
-def _chunks(table: np.ndarray) -> Iterator[slice]:
+def row_chunks(table: np.ndarray) -> Iterator[slice]:
+    """Cut a table into runs of rows that are cheap to copy."""
     return gen_batches(len(table), max(CHUNK_CELLS // table.shape[1], 32))
 
 
@@ -101,7 +108,7 @@ def _repeating_blocks(X: np.ndarray) -> list[Block]:
             continue
         table = X[np.unique(labels, return_index=True)[1], start:stop]
         run = X[:, start:stop]
-        if all(np.array_equal(run[rows], table[labels[rows]]) for rows in _chunks(run)):
+        if all(np.array_equal(run[rows], table[labels[rows]]) for rows in row_chunks(run)):
             blocks.append(Block(table.astype(np.float64), labels, np.arange(start, stop)))
         start, stride = stop, 1
     # Linked markers of unrepeated lines give many short runs, which do worse than one table.

@@ -4,7 +4,7 @@ class Columns:
     def __init__(
         self,
         table: MatrixLike,
-        rows: Ints,
+        rows: Ints | None,
         chosen: Ints,
         curvature: Floats,
         gradient: Floats,

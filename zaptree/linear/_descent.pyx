@@ -15,6 +15,7 @@ cdef int ONE = 1
 cdef class Columns:
     """Chosen columns of the block `table[rows]`, with their part of the quadratic model.
 
+    `rows` is None where the table has a row for each record.
     `gradient`, `origin` and `coefs` have an entry per chosen column. `descend` updates `coefs`.
     """
 
@@ -37,11 +38,11 @@ cdef class Columns:
     cdef Py_ssize_t[::1] order
     cdef unsigned long long state  # of the generator that shuffles `order`
     cdef int n_rows
-    cdef bint is_sparse
+    cdef bint is_sparse, is_plain
     cdef double l1, l2
 
     def __init__(self, table, rows, chosen, curvature, gradient, origin, coefs, l1, l2):
-        self.n_rows = table.shape[0]
+        self.n_rows, self.is_plain = table.shape[0], rows is None
         self.is_sparse = not isinstance(table, np.ndarray)
         if self.is_sparse:
             self.values, self.cell_rows = table.data, table.indices
@@ -54,7 +55,7 @@ cdef class Columns:
         self.rows, self.curvature, self.gradient, self.coefs = rows, curvature, gradient, coefs
         self.origin, self.last_coefs, self.l1, self.l2 = origin, coefs.copy(), l1, l2
         self.norms, self.order = np.empty(len(chosen)), np.arange(len(chosen))
-        self.inverse_roots, self.totals = np.zeros((2, self.n_rows))
+        self.inverse_roots, self.totals = np.empty((2, self.n_rows))
         self.before, self.current = np.empty((2, self.n_rows), np.float32)
         self.units = np.empty(self.starts[len(chosen)], np.float32)
         with nogil:
@@ -66,10 +67,10 @@ cdef class Columns:
         cdef double *roots = &self.totals[0]
         cdef const double *column
         cdef float *unit
-        for i in range(self.rows.shape[0]):
-            roots[self.rows[i]] += self.curvature[i]
+        self.fold(NULL)
         for i in range(self.n_rows):
             roots[i] = sqrt(roots[i])
+        for i in range(self.n_rows):  # apart from the roots, this loop is vectorised
             self.inverse_roots[i] = 1 / roots[i] if roots[i] > 1e-15 else 0
         for j in range(self.norms.shape[0]):
             length = self.length(j)
@@ -82,15 +83,31 @@ cdef class Columns:
                     unit[i] = column[i] * roots[i]
             self.norms[j] = sdot(&length, unit, &ONE, unit, &ONE)
 
+    cdef inline void fold(self, const double *values) noexcept nogil:
+        """Set `totals` to each table row's sum of curvature, times the records' values if given."""
+        cdef Py_ssize_t i
+        cdef double *totals = &self.totals[0]
+        if self.is_plain:
+            for i in range(self.n_rows):
+                totals[i] = self.curvature[i] * (values[i] if values else 1)
+            return
+        for i in range(self.n_rows):
+            totals[i] = 0
+        for i in range(self.rows.shape[0]):
+            totals[self.rows[i]] += self.curvature[i] * (values[i] if values else 1)
+
+    cdef inline void unfold(self, double *change) noexcept nogil:
+        """Add each table row's entry of `totals` to its records."""
+        cdef Py_ssize_t i
+        for i in range(self.curvature.shape[0]):
+            change[i] += self.totals[i if self.is_plain else self.rows[i]]
+
     cdef double sweep(self, double[::1] change) noexcept nogil:
         """Update each coefficient once, and return the sum of curvature × move²."""
         cdef Py_ssize_t i, j
         cdef double slope, bend, target, step, moves = 0
         cdef double *totals = &self.totals[0]
-        for i in range(self.n_rows):
-            totals[i] = 0
-        for i in range(self.rows.shape[0]):
-            totals[self.rows[i]] += self.curvature[i] * change[i]
+        self.fold(&change[0])
         for i in range(self.n_rows):
             self.before[i] = self.current[i] = totals[i] * self.inverse_roots[i]
 
@@ -111,8 +128,7 @@ cdef class Columns:
 
         for i in range(self.n_rows):
             totals[i] = (self.current[i] - self.before[i]) * self.inverse_roots[i]
-        for i in range(self.rows.shape[0]):
-            change[i] += totals[self.rows[i]]
+        self.unfold(&change[0])
         return moves
 
     cdef void shuffle(self) noexcept nogil:
@@ -138,12 +154,12 @@ cdef class Columns:
 
     cdef inline double dot(self, Py_ssize_t j) noexcept nogil:
         cdef Py_ssize_t k, shift = self.sources[j] - self.starts[j]
-        cdef double total = 0
+        cdef double even = 0, odd = 0  # two sums, so that neither addition waits for the other
         if not self.is_sparse:
             return sdot(&self.n_rows, &self.units[self.starts[j]], &ONE, &self.current[0], &ONE)
         for k in range(self.starts[j], self.starts[j + 1]):
-            total += self.units[k] * self.current[self.cell_rows[k + shift]]
-        return total
+            even, odd = odd, even + self.units[k] * self.current[self.cell_rows[k + shift]]
+        return even + odd
 
     cdef inline void add(self, Py_ssize_t j, float step) noexcept nogil:
         cdef Py_ssize_t k, shift = self.sources[j] - self.starts[j]
@@ -173,8 +189,7 @@ cdef class Columns:
                         &self.n_rows, &step, <double *> &self.values[self.sources[j]], &ONE,
                         out, &ONE,
                     )
-            for k in range(self.rows.shape[0]):
-                change[k] += out[self.rows[k]]
+            self.unfold(&change[0])
 
 
 def working_set(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from zaptree._typing import Bools, Floats, Ints, MatrixLike
-from zaptree.linear._blocks import Block, row_keys, split_into_blocks
+from zaptree.linear._blocks import Block, row_chunks, row_keys, split_into_blocks
 
 MAX_ROTATED = 5000  # past this many rows and columns, finding the axes costs more than it saves
 
@@ -90,6 +90,8 @@ class Design:
 
     def free_whitening(self, curvature: Floats) -> Floats:
         """Return W such that W Wᵀ is the pseudo-inverse of the unpenalised part's Hessian."""
+        if self.fit_intercept and self.n_free == 1 and (total := curvature.sum()):
+            return np.array([[total**-0.5]])  # `eigh` would be a fifth of a small fit
         values, vectors = np.linalg.eigh((self.free.T * curvature) @ self.free)
         seen = values > 1e-14 * values.max(initial=0)  # a fold may lack a whole environment
         return vectors * seen / np.sqrt(np.where(seen, values, 1))
@@ -186,15 +188,16 @@ def _principal_components(table: Floats, weights: Floats) -> tuple[Floats, list[
     lengths, vectors = np.sqrt(values[present]), vectors[:, present]
     if wide:
         return vectors * lengths / roots, [table.T, vectors / lengths]
-    components = (vectors.T @ table.T).T
-    components /= roots
-    return components, [vectors]
+    for rows in row_chunks(table):
+        table[rows, : len(lengths)] = (vectors.T @ table[rows].T).T / roots[rows]
+    return table[:, : len(lengths)], [vectors]
 
 
 def _axes_by_svd(table: Floats) -> Floats:
     """Return the principal axes along which the columns do not simply cancel."""
     if 0 < table.shape[1] < len(table):
-        table = np.linalg.qr(table, mode="r")  # has the same axes, and spares the tall factor
+        # The triangular factor has the same axes, and the tall one is never formed.
+        table = np.asarray(np.linalg.qr(table, mode="r"))
     _, lengths, axes = linalg.svd(table, full_matrices=False, check_finite=False)
     uncancelled = np.abs(axes) @ np.linalg.norm(table, axis=0)
     present = (lengths > 1e-10 * uncancelled) & (lengths > 1e-15 * lengths.max(initial=0))

@@ -13,7 +13,7 @@ from statsmodels.base.model import LikelihoodModel
 from zaptree._typing import Floats
 from zaptree.distributions import mean_from_rate
 from zaptree.distributions._components import Truncated
-from zaptree.distributions._rate import log_zero_from_rate
+from zaptree.distributions._rate import excess_from_rate, log_zero_from_rate
 
 # A ridge far too weak to move an estimate that exists. It holds the others finite.
 RIDGE = 1e-10
@@ -131,7 +131,7 @@ class TruncatedPoisson(Part):
         return Truncated(_dispersion(*extra)).logpmf(self.endog, _rate(predictor))
 
     def row_scores(self, predictor: Floats, *extra: float) -> Floats:
-        return np.array([self.endog - mean_from_rate(_rate(predictor))])
+        return np.array([self.endog - 1 - excess_from_rate(_rate(predictor))])
 
     def overdispersion(self, params: Floats) -> float:
         """Return a moment estimate of the dispersion, with the sign of its score at 0."""

@@ -163,11 +163,11 @@ class _Fit:
         after = np.concatenate([np.zeros(n_free), self.guess[chosen]])
 
         free = np.dot(whitening.T, design.free.T).T
-        pieces = [(free, design.blocks[0].rows, np.arange(n_free), slice(n_free), 0.0, 0.0)]
+        pieces: list[tuple] = [(free, None, np.arange(n_free), slice(n_free), 0.0, 0.0)]
         for block, columns in zip(design.blocks[1:], design.slices[1:], strict=True):
             first, last = np.searchsorted(chosen, [columns.start, columns.stop])
             own, span = chosen[first:last] - columns.start, slice(n_free + first, n_free + last)
-            pieces.append((block.table, block.rows, own, span, l1, l2))
+            pieces.append((block.table, None if block.is_plain else block.rows, own, span, l1, l2))
         parts = [
             Columns(table, rows, own, self.curvature, gradient[at], before[at], after[at], *penalty)
             for table, rows, own, at, *penalty in pieces

@@ -34,8 +34,10 @@ def make_splits(
     """Return each output's (train, test) pairs, as positions among its own records."""
     if cv is None or isinstance(cv, Integral):
         n_folds = 5 if cv is None else check_scalar(cv, "cv", Integral, min_val=2)
-        labels = np.arange(X.shape[0]) if groups is None else check_groups(groups, X.shape[0])
-        return [_shuffled(labels[output.records], n_folds, random_state) for output in outputs]
+        labels = [output.records for output in outputs]
+        if groups is not None:
+            labels = list(map(check_groups(groups, X.shape[0]).take, labels))
+        return [_shuffled(each, n_folds, random_state) for each in labels]
     splits = list(check_cv(cv).split(X, y, groups))
 
     def restrict(records: Ints) -> list[Split]:
