@@ -65,7 +65,8 @@ def forward(ops: Any, network: Network, inputs: Any, masks: Sequence[Any] = ()) 
     values = inputs
     for layer, (kernel, bias) in enumerate(hidden):
         values = values @ kernel + bias
-        values = ops.where(values > 0, values, 0.0)
+        # NumPy's `where` is slow, and the backends disagree on the slope of `maximum` at 0.
+        values = np.maximum(values, 0) if ops is np else ops.where(values > 0, values, 0.0)
         if masks:
             values = values * masks[layer]
     return values @ last_kernel + last_bias

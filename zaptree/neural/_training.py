@@ -82,11 +82,11 @@ class Learner:
         """Cut the rows into even batches, weighted so that their losses average to the mean."""
         n_batches = ceil(len(rows) / self.settings.batch_size)
         size = BATCH_MULTIPLE * ceil(len(rows) / n_batches / BATCH_MULTIPLE)
+        places = np.arange(size)
         share = n_batches / float(self.records.weights[rows].sum())
         for part in np.array_split(rows, n_batches):
-            inputs, counts, weights, log_exposure = (
-                array[np.resize(part, size)] for array in self.records
-            )
+            padded = part.take(places, mode="wrap")
+            inputs, counts, weights, log_exposure = (a.take(padded, 0) for a in self.records)
             weights[len(part) :] = 0
             yield Records(inputs, counts, (share * weights).astype(np.float32), log_exposure)
 
