@@ -13,7 +13,7 @@ import zaptree
 from benchmarks.common import has_r_package, run_r
 from benchmarks.peers import Pair
 from benchmarks.races._race import Job, Race, SelfTimed, after, fit_race, race, squared_error
-from benchmarks.races.inputs import make_input
+from benchmarks.races.inputs import INPUTS, make_input, markers
 
 SMALL, TALL, WIDE = "100 × 5", "2,000,000 × 5", "100 × 500,000 markers"
 SPARSE, TRAITS = "50,000 × 5,000 sparse one-hot", "2,000 × 50, 20 traits"
@@ -31,7 +31,7 @@ result <- c(seconds, t(sapply(fits, predict, new, s = "lambda.min", type = "resp
 
 @race("PoissonRidge, fit", [SMALL, TALL, WIDE, SPARSE, TRAITS])
 def ridge(name: str) -> Race:
-    """All run to about the same precision, and zaptree learns no dispersion, as no peer does."""
+    """All stop at a gradient of about 10⁻⁶, and zaptree learns no dispersion, as no peer does."""
     from glum import GeneralizedLinearRegressor
 
     X, X_test, y, y_test = make_input(name)
@@ -44,7 +44,7 @@ def ridge(name: str) -> Race:
         peers["glum"] = GeneralizedLinearRegressor(family="poisson", alpha=alpha, l1_ratio=0)
     if y.ndim == 2:
         peers = {peer: MultiOutputRegressor(model) for peer, model in peers.items()}
-    ours = zaptree.PoissonRidge(alpha, distribution="poisson")
+    ours = zaptree.PoissonRidge(alpha, distribution="poisson", tol=1e-6)
     return fit_race(ours, peers, X, y, squared_error(X_test, y_test))
 
 
@@ -67,13 +67,9 @@ def search_race(name: str, model: Any, l1_ratio: float) -> Race:
     return Race(partial(model.fit, X, y), peers, squared_error(X_test, y_test))
 
 
-SEARCH_INPUTS = [
-    SMALL,
-    "100,000 × 20",
-    "100 × 50,000 markers",
-    "5,000 × 500 sparse one-hot",
-    TRAITS,
-]
+MARKERS = "100 × 10,000 markers"  # glmnet's ridge search is too slow for more
+INPUTS[MARKERS] = partial(markers, 125, 10_000)
+SEARCH_INPUTS = [SMALL, "100,000 × 20", MARKERS, "5,000 × 500 sparse one-hot", TRAITS]
 
 
 @race("PoissonRidgeCV, fit", SEARCH_INPUTS)
@@ -86,7 +82,7 @@ def net_search(name: str) -> Race:
     return search_race(name, zaptree.PoissonElasticNetCV(0.5), 0.5)
 
 
-@race("HurdleGLMRegressor, fit", [SMALL, "100,000 × 20"])
+@race("HurdleGLMRegressor, fit", [SMALL, "5,000 × 20", "20,000 × 9 with few values"])
 def hurdle_glm(name: str) -> Race:
     from statsmodels.api import add_constant
     from statsmodels.discrete.truncated_model import HurdleCountModel
@@ -129,7 +125,10 @@ def networks() -> tuple[Any, Any]:
 
 @race("PoissonMLPRegressor, fit", [SMALL, "100,000 × 20", "1,000 × 20,000 markers", TRAITS])
 def network(name: str) -> Race:
-    """zaptree compiles its step off the clock. `benchmarks.neural` counts it, beside Keras."""
+    """zaptree compiles its step off the clock. `benchmarks.neural` counts it, beside Keras.
+
+    Neither side is regularised, so on markers the one that learns faster overfits more.
+    """
     X, X_test, y, y_test = make_input(name)
     X, (ours, peer) = X.astype(np.float32), networks()
     return Race(

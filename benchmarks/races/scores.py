@@ -14,16 +14,20 @@ from benchmarks.races._race import Race, race
 from zaptree import distributions, metrics, plots
 from zaptree.datasets import make_hurdle_counts
 
+DISPERSION = 0.6  # as with any fitted one, its inverse is not whole, which SciPy has a shortcut for
+
 
 def counts_and_laws(n_rows: int) -> tuple[np.ndarray, Any, dict[str, Any]]:
     """Return negative binomial counts, their law in SciPy, and zaptree's two kinds of law."""
     rng = np.random.default_rng(0)
     mean = 1 + 5 * rng.lognormal(0, 0.5, n_rows)
-    peer = stats.nbinom(2, 1 / (1 + 0.5 * mean))
+    peer = stats.nbinom(1 / DISPERSION, 1 / (1 + DISPERSION * mean))
     y = peer.rvs(random_state=rng)
     learnt = distributions.fit_hurdle_shape(y, mean / peer.sf(0))
     laws = {
-        "negative binomial": distributions.mean_distribution([distributions.MeanShape(0.5)], mean),
+        "negative binomial": distributions.mean_distribution(
+            [distributions.MeanShape(DISPERSION)], mean
+        ),
         "learnt": distributions.hurdle_distribution([learnt], peer.pmf(0), mean / peer.sf(0)),
     }
     return y, peer, laws
@@ -65,7 +69,7 @@ def score(metric: str) -> Race:
         "log_score": {"SciPy": lambda: -peer.logpmf(y).mean()},
         "crps": {"SciPy": summed_crps},
     }
-    options = {"k": k, "direction": "high"} if metric == "top_k_overlap" else {}
+    options = {"k": k, "direction": "highest"} if metric == "top_k_overlap" else {}
     predicted = laws["negative binomial"] if on_laws else mean
     return Race(partial(getattr(metrics, metric), y, predicted, **options), peers[metric])
 
