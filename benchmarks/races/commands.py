@@ -5,7 +5,7 @@ import sys
 from functools import partial
 
 from benchmarks.races._race import THREADS, Job, Race, after, race, scratch
-from benchmarks.races.genomics import MEDIUM, SMALL, TRIALS
+from benchmarks.races.genomics import MEDIUM, MODEST, SMALL, TRIALS
 from zaptree.datasets import make_trial
 
 # What a breeder would write in place of the commands: one forest, with no checks or report.
@@ -38,6 +38,12 @@ COMMANDS = {
     "fit": f"fit {MODELLING} --model hurdle-forest --out model.zaptree --overwrite",
     "predict": "predict model.zaptree --genotypes markers.csv --select low --out ranking{}.csv",
 }
+# On the medium trial, the script's forests would take minutes.
+CASES = [
+    f"{command}, {name}"
+    for command in COMMANDS
+    for name in (SMALL, MEDIUM if command == "inspect" else MODEST)
+]
 
 
 def python(*arguments: str) -> None:
@@ -52,7 +58,7 @@ def start_up(case: str) -> Race:
     return Race(partial(python, *ours), {theirs: partial(python, "-c", theirs)})
 
 
-@race("zaptree", [f"{command}, {name}" for command in COMMANDS for name in (SMALL, MEDIUM)])
+@race("zaptree", CASES)
 def command_line(case: str) -> Race:
     command, name = case.split(", ", 1)
     simulated = make_trial(*TRIALS[name], random_state=1)

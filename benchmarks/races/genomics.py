@@ -19,12 +19,13 @@ from zaptree.report import render_report
 
 TRIALS = {  # lines, markers, environments and traits
     "50 lines × 500 markers × 2 environments": (50, 500, 2, 1),
+    "200 lines × 2,000 markers × 3 environments": (200, 2000, 3, 1),
     "600 lines × 5,000 markers × 4 environments": (600, 5000, 4, 1),
     "200 lines × 2,000 markers × 3 environments, 20 traits": (200, 2000, 3, 20),
     "200 lines × 500,000 markers": (200, 500_000, 2, 1),
     "3,000 lines × 10,000 markers": (3000, 10_000, 2, 1),
 }
-SMALL, MEDIUM, TRAITS, WIDE, LONG = TRIALS
+SMALL, MODEST, MEDIUM, TRAITS, WIDE, LONG = TRIALS
 
 
 def simulate(name: str) -> Trial:
@@ -59,9 +60,12 @@ def numpy_design(records: pd.DataFrame, markers: pd.DataFrame) -> np.ndarray:
     return np.hstack([pd.get_dummies(records["env"]), factor])
 
 
-def forest_pairs(X: np.ndarray, n_estimators: int) -> dict[str, Any]:
-    """LightGBM is left out, as the slowest by far on these shapes."""
-    return {k: v for k, v in pairs(X, n_estimators=n_estimators).items() if k != "LightGBM"}
+def forest_pairs(X: np.ndarray, **changes: Any) -> dict[str, Any]:
+    """Leave out the peers that are far behind on these shapes, as they would take minutes."""
+    peers = {name: pair for name, pair in pairs(X, **changes).items() if name != "LightGBM"}
+    if len(X) > 100 and len(peers) > 1:
+        del peers["scikit-learn"]
+    return peers
 
 
 @race("Trial and GenomicDesign", [SMALL, WIDE, LONG])
@@ -77,7 +81,7 @@ def design(name: str) -> Race:
     return Race(ours, {"NumPy and pandas": partial(numpy_design, records, markers)})
 
 
-@race("Pipeline of markers and hurdle forest", [SMALL, MEDIUM])
+@race("Pipeline of markers and hurdle forest", [SMALL, MODEST])
 def pipeline(name: str) -> Race:
     """Only zaptree's time includes building the matrix."""
     trial = simulate(name)
@@ -88,7 +92,7 @@ def pipeline(name: str) -> Race:
         lambda: make_pipeline(design, hurdle()).fit(X, y).predict(X_test),
         {
             peer: lambda pair=pair: pair.fit(plain, y).predict(plain_test)
-            for peer, pair in pairs(plain).items()
+            for peer, pair in forest_pairs(plain).items()
         },
         squared_error(None, y_test),
     )
@@ -121,7 +125,7 @@ def blend(name: str) -> Race:
         lambda: clone(ours).fit(X, y).predict(X_test),  # a fitted one would lend its kinship
         {
             peer: lambda pair=pair: pair.fit(plain, y).predict(plain_test)
-            for peer, pair in forest_pairs(plain, 300).items()
+            for peer, pair in forest_pairs(plain, n_estimators=300).items()
         },
         squared_error(None, y_test),
     )
@@ -143,7 +147,7 @@ def evaluation(name: str) -> Race:
             for train, test in folds
         ]
 
-    peers = forest_pairs(numpy_design(records, markers), 50)
+    peers = forest_pairs(numpy_design(records, markers), n_estimators=50)
     return Race(
         partial(evaluate, models, trial, traits, n_jobs=THREADS, progress=False),
         {peer: partial(by_hand, pair) for peer, pair in peers.items()},
