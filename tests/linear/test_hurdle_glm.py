@@ -144,5 +144,6 @@ def test_weights_equal_repeats_even_where_rates_run_to_zero(seed):
     X, y, repeats = rng.rand(15, 30), rng.randint(1, 4, 15), rng.randint(0, 5, 15)
     with pytest.warns(ConvergenceWarning, match="separation"):
         weighted = HurdleGLMRegressor().fit(X, y, repeats)
+    with pytest.warns(ConvergenceWarning, match="separation"):
         repeated = HurdleGLMRegressor().fit(X.repeat(repeats, axis=0), y.repeat(repeats))
     assert_allclose(weighted.predict(X), repeated.predict(X), rtol=1e-7)
