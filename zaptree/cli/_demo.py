@@ -71,7 +71,7 @@ def _race() -> None:
     console = Console(highlight=False)
     visits = randhie.load_pandas()
     _compare(console, "Doctor visits (RAND Health Insurance Experiment)", visits.exog, visits.endog)
-    trial = make_trial(400, 3000, 4, random_state=0)
+    trial = make_trial(600, 3000, 4, random_state=0)
     records = trial.phenotypes
     X = pd.get_dummies(records[["line", "env"]], columns=["env"], dtype="int8")
     X = X.join(trial.markers, on="line").drop(columns="line")
@@ -79,11 +79,11 @@ def _race() -> None:
 
 
 def _compare(console: Console, title: str, X: pd.DataFrame, y: pd.Series) -> None:
-    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_state=0)
     console.print(f"\n[bold]{title}[/bold]")
     console.print(
         f"{len(X):,} rows × {X.shape[1]:,} columns, {(y == 0).mean():.0%} zeros. "
-        f"{SETTINGS['n_estimators']} trees per forest, scored on a held-out fifth."
+        f"{SETTINGS['n_estimators']} trees per forest, scored on a held-out half."
     )
     headings = ("MSE", "MAE", "Spearman", "Fit, s")
     table = Table("Model", *(Column(heading, justify="right") for heading in headings))
