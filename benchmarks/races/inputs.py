@@ -52,7 +52,7 @@ INPUTS: dict[str, Callable[[], tuple]] = {
     "100,000 × 20": lambda: make_hurdle_counts(125_000, 20, random_state=1),
     "2,000,000 × 5": lambda: make_hurdle_counts(2_500_000, 5, random_state=1),
     "100 × 500,000 markers": lambda: markers(125, 500_000),
-    "100 × 50,000 markers": lambda: markers(125, 50_000),
+    "100 × 10,000 markers": lambda: markers(125, 10_000),
     "1,000 × 20,000 markers": lambda: markers(1250, 20_000),
     "20,000 × 9 with few values": lambda: few_values(25_000),
     "5,000 × 500 sparse one-hot": lambda: one_hot(6250, 50),

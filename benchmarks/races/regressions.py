@@ -13,7 +13,7 @@ import zaptree
 from benchmarks.common import has_r_package, run_r
 from benchmarks.peers import Pair
 from benchmarks.races._race import Job, Race, SelfTimed, after, fit_race, race, squared_error
-from benchmarks.races.inputs import INPUTS, make_input, markers
+from benchmarks.races.inputs import make_input
 
 SMALL, TALL, WIDE = "100 × 5", "2,000,000 × 5", "100 × 500,000 markers"
 SPARSE, TRAITS = "50,000 × 5,000 sparse one-hot", "2,000 × 50, 20 traits"
@@ -68,7 +68,6 @@ def search_race(name: str, model: Any, l1_ratio: float) -> Race:
 
 
 MARKERS = "100 × 10,000 markers"  # glmnet's ridge search is too slow for more
-INPUTS[MARKERS] = partial(markers, 125, 10_000)
 SEARCH_INPUTS = [SMALL, "100,000 × 20", MARKERS, "5,000 × 500 sparse one-hot", TRAITS]
 
 
