@@ -126,10 +126,12 @@ def genotypes(case: str) -> Race:
     )
 
 
-@race("read_phenotypes", ["100 rows", "200,000 rows"])
+@race("read_phenotypes", ["100 rows", "200,000 rows", "50,000 rows of decimals"])
 def phenotypes(case: str) -> Race:
     records = np.arange(int(case.split()[0].replace(",", "")))
-    table = pd.DataFrame(np.random.default_rng(0).poisson(3, (len(records), 20))).add_prefix("t")
+    rng, shape = np.random.default_rng(0), (len(records), 20)
+    values = rng.normal(50, 9, shape).round(4) if "decimals" in case else rng.poisson(3, shape)
+    table = pd.DataFrame(values).add_prefix("t")
     table.insert(0, "line", [f"L{line}" for line in records // 10])
     table.insert(1, "env", [f"E{env}" for env in records % 10])
     table.to_csv(path := scratch("a.csv"), index=False)

@@ -3,6 +3,7 @@
 ZAPTREE_FUZZ_SCALE=100 runs a hundred times as many cases, and ZAPTREE_FUZZ_SEED picks others.
 """
 
+import csv
 import os
 import random
 import re
@@ -212,6 +213,36 @@ def test_scanner_agrees_with_splitting_by_hand():
         expected = [as_number(cell) if NUMBER.fullmatch(cell) else np.nan for cell in body]
         np.testing.assert_array_equal(numbers[0, : len(body)], expected)
         assert np.isnan(numbers[0, len(body) :]).all()
+
+
+def test_scanner_codes_runs_of_words_as_the_csv_module_splits_them():
+    rng = random.Random(SEED)
+    cells = [
+        "AA",
+        "AG",
+        "A",
+        "",
+        "0/1",
+        "0:1",
+        "é",
+        "A ",
+        " A",
+        '"A"',
+        '"A,G"',
+        "0/0/1/1",
+        "long word",
+    ]
+    for _ in range(300 * SCALE):
+        width, parts = rng.randrange(1, 40), rng.choice([None, [0, 0, 0]])
+        rows = [",".join(rng.choices(rng.sample(cells, 3), k=width)) + ",end\n" for _ in "abc"]
+        is_label = np.array([rng.random() < 0.1 for _ in range(width + 1)])
+        widths, labels, _, codes, words = scan(rows, ",", is_label, False, parts)
+        table = np.char.strip(list(csv.reader(rows, skipinitialspace=True)))
+        body = table[:, ~is_label].ravel().tolist()
+        assert (widths == width + 1).all()
+        assert labels == table[:, is_label].ravel().tolist()
+        expected = [cell.partition(":")[0] for cell in body] if parts else body
+        assert [words[code - 1] for code in codes.ravel()] == expected
 
 
 def test_scanner_stays_within_its_arrays():

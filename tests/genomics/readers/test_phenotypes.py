@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from zaptree.genomics import Trial, read_phenotypes
+from zaptree.genomics.readers import _columns
 
 
 def column(write, *cells, **options):
@@ -185,3 +186,24 @@ def test_one_column_of_ids_with_spaces(write, title, heading, line, ids):
 
 def test_a_trait_of_one_letter_is_no_part_of_the_ids_heading(write):
     assert read_phenotypes(write("line S\na 1\nb 2\n"))["S"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("block_cells", [1, 4, 9, 1000])
+def test_odd_rows_are_understood_wherever_a_block_ends(write, monkeypatch, block_cells):
+    monkeypatch.setattr(_columns, "BLOCK_CELLS", block_cells)
+    text = (
+        'line,y,note\na,1,ok\n"b", 2 ,"wet,\ndry"\nc,1,"a ""b"""\n,,\n# moved, to, here\n'
+        'line,y,note\nd,NA,"x,y"\ne,3,ok,,\n'
+    )
+    records = read_phenotypes(write(text))
+    assert records["line"].tolist() == list("abcde")
+    np.testing.assert_array_equal(records["y"], [1, 2, 1, np.nan, 3])
+    assert records["note"].tolist() == ["ok", "wet,\ndry", 'a "b"', "x,y", "ok"]
+    assert records.attrs["report"]["skipped_rows"] == ["# moved"]
+    with pytest.raises(ValueError, match="line 11: 'tall' in column 'y'"):
+        read_phenotypes(write(text + "f,tall,ok\n"))
+
+
+def test_a_header_without_headings(write):
+    with pytest.raises(ValueError, match="no records"):
+        read_phenotypes(write("#\n"))

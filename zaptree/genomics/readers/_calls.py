@@ -1,6 +1,7 @@
 """From genotype calls, which list alleles, to dosages."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ class Counted(NamedTuple):
     """Dosages of markers in rows, with the alleles that each one counts and does not count."""
 
     dosages: np.ndarray
-    counted: list[list[Any]]
-    other: list[list[Any]]
+    counted: Sequence[tuple]
+    other: Sequence[tuple]
 
 
 def count_alleles(
@@ -26,22 +27,25 @@ def count_alleles(
     alleles = sorted({allele for call in calls for allele in call})
     place = {allele: i for i, allele in enumerate(alleles)}
     copies = np.array([[call.count(a) for a in alleles] for call in calls], float)
-    cells = codes.astype(np.intp)
-    cells += len(calls) * np.arange(len(codes))[:, None]
+    cells = codes + len(calls) * np.arange(len(codes))[:, None]
     occurrences = np.bincount(cells.ravel(), minlength=len(codes) * len(calls))
     occurrences = occurrences.reshape(len(codes), len(calls))
 
-    counted, other = [], []
-    for listed, totals in zip(declared, (occurrences @ copies).tolist(), strict=True):
-        seen = [allele for allele, total in zip(alleles, totals, strict=True) if total]
-        if len(seen) > 2:
-            seen.sort(key=lambda allele: -totals[place[allele]])
-        else:
+    @cache
+    def choose(listed: Sequence[Any], ranking: tuple[int, ...]) -> tuple[tuple, tuple]:
+        seen = [alleles[i] for i in ranking if i >= 0]
+        if len(seen) <= 2:
             known = [*listed, *(allele for allele in seen if allele not in listed)]
             spare = [allele for allele in known if allele not in seen][: 2 - len(seen)]
             seen = [allele for allele in known if allele in seen or allele in spare]
-        other.append(seen[:1])
-        counted.append(seen[1:])
+        return tuple(seen[:1]), tuple(seen[1:])
+
+    # Each marker's alleles that occur, commonest first if they are more than two, and then -1.
+    totals = occurrences @ copies
+    n_seen = np.count_nonzero(totals, axis=1)[:, None]
+    ranked = np.argsort(-np.where(n_seen > 2, totals, totals > 0), kind="stable")
+    ranked[np.arange(len(alleles)) >= n_seen] = -1
+    other, counted = zip(*map(choose, declared, map(tuple, ranked.tolist())), strict=True)
 
     # The last row serves markers whose uncounted allele is in no call.
     sizes = np.array([len(call) or np.nan for call in calls])

@@ -41,6 +41,10 @@ class MissingCodes:
     def __contains__(self, cell: str) -> bool:
         return cell.strip().casefold() in self.words
 
+    def find(self, cells: list[str]) -> np.ndarray:
+        """Return which of these trimmed cells are words for a missing value."""
+        return np.fromiter(map(self.words.__contains__, map(str.casefold, cells)), bool, len(cells))
+
     def kind(self, cell: str) -> str:
         """Return "missing", "number", "letters" or "text"."""
         if cell in self or NO_CALL.fullmatch(cell.upper()):
@@ -56,9 +60,13 @@ class MissingCodes:
             kinds[self.kind(cell)] += count
         return kinds
 
+    def may_be_in(self, values: np.ndarray) -> bool:
+        """Tell in one quick pass whether to look for numbers such as -9."""
+        return bool(self.added_numbers or np.fmin.reduce(values, None) <= max(MISSING_NUMBERS))
+
     def blank(self, block: np.ndarray, counts: Counter[str]) -> np.ndarray:
         """Return the block with NaN for numbers such as -9, and add those to the counts."""
-        if self.added_numbers or np.fmin.reduce(block, None) <= -9:
+        if self.may_be_in(block):
             for code in sorted(self.numbers):
                 if (found := block == code).any():
                     counts[f"{code:g}"] += int(np.count_nonzero(found))

@@ -1,16 +1,13 @@
 """The entry point for genotypes in every format."""
 
 from collections.abc import Iterable
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.utils import check_scalar
 
 from zaptree._names import name_some
-from zaptree._validation import check_option
-from zaptree.genomics._genotypes import MAX_PLOIDY, Genotypes
+from zaptree.genomics._genotypes import Genotypes, check_ploidy
 from zaptree.genomics._ids import as_ids
 from zaptree.genomics.readers import _limits, _plink
 from zaptree.genomics.readers._cells import MissingCodes, as_list
@@ -82,9 +79,11 @@ def read_genotypes(
         (field, "field", ("GT", "DS")),
     ]:
         if value is not None:
+            from zaptree._validation import check_option  # imports scikit-learn, which is slow
+
             check_option(value, option, allowed)
     if ploidy is not None:
-        check_scalar(ploidy, "ploidy", Integral, min_val=1, max_val=MAX_PLOIDY)
+        check_ploidy(ploidy)
     unwanted, limits = as_list(skip), _limits.GENOTYPES
     if is_path(source):
         refuse_unread_file(Path(source))

@@ -1,6 +1,7 @@
 """Find a table's header among titles, notes and comments."""
 
 from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
 from zaptree.genomics._headings import ANY_ID, LINE, key, map_role
@@ -27,7 +28,10 @@ def find_top(text: Text, wanted: str | None = None) -> Top:
         raise ValueError(f"{text.name} is empty.")
     if rows[0][1][0].casefold() == "<phenotype>" and len(rows) > 2:
         del rows[:2]  # TASSEL lists each column's type above its heading
-    filled = [len(cells) if all(cells[1:]) else len(cells) - cells.count("") for _, cells in rows]
+    filled = [
+        len(cells) if all(islice(cells, 1, None)) else len(cells) - cells.count("")
+        for _, cells in rows
+    ]
     data = [i for i, (_, cells) in enumerate(rows) if not is_comment(cells)] or [len(rows) - 1]
     usual = sorted(filled[i] for i in data)[len(data) * 2 // 3]
     least = max(min(2, usual), min(usual - 1, 0.75 * usual))
@@ -77,7 +81,7 @@ def is_comment(cells: list[str]) -> bool:
 
 def is_note(cells: list[str]) -> bool:
     """Tell whether a row is a comment or a sentence, and so no record."""
-    alone = not any(cells[1:])
+    alone = not any(islice(cells, 1, None))
     commented = is_comment(cells) and (alone or cells[0] == "#" or cells[0].startswith("# "))
     return commented or (alone and (cells[0].count(" ") > 2 or ": " in cells[0]))
 

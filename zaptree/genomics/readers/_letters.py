@@ -21,14 +21,14 @@ def letters_to_dosages(panel: Panel, grid: Grid, ploidy: int | None) -> None:
         )
     panel.ploidy = ploidy or max(2, *map(len, calls))
     codes = panel.values.T
-    declared = [list(dict.fromkeys(filter(None, row))) for row in _declared(panel, letters)]
+    declared = _declared(panel, letters)
     without_gaps = np.array([0 if "-" in call else i for i, call in enumerate(calls)])
     counted: list[str] = []
     other: list[str] = []
 
     def blocks() -> Iterator[np.ndarray]:
         for span in spans(len(codes), 16 * max(codes.shape[1], len(calls))):
-            block = codes[span].astype(np.intp)
+            block = codes[span].astype(np.int16)
             if "-" in letters:  # a deletion where the marker lists one, and otherwise no call
                 is_allele = np.array(["-" in alleles for alleles in declared[span]])
                 block = np.where(is_allele[:, None], block, without_gaps[block])
@@ -42,8 +42,11 @@ def letters_to_dosages(panel: Panel, grid: Grid, ploidy: int | None) -> None:
     panel.report["coding"] = "letters"
 
 
-def _declared(panel: Panel, letters: set[str]) -> Iterator[list[str]]:
+def _declared(panel: Panel, letters: set[str]) -> list[tuple[str, ...]]:
     if "B" in letters:
-        return (["A", "B"] for _ in panel.markers)
-    pairs = zip(panel.marker_map["other_allele"], panel.marker_map["allele"], strict=True)
-    return (f"{other},{counted}".upper().split(",") for other, counted in pairs)
+        return [("A", "B")] * len(panel.markers)
+    listed = (panel.marker_map["other_allele"] + "," + panel.marker_map["allele"]).tolist()
+    alleles = {
+        text: tuple(dict.fromkeys(filter(None, text.upper().split(",")))) for text in set(listed)
+    }
+    return [alleles[text] for text in listed]

@@ -12,9 +12,11 @@ import pandas as pd
 from zaptree.genomics._headings import LINE, is_design, key
 from zaptree.genomics._ids import as_ids
 from zaptree.genomics.readers._cells import MissingCodes, in_ascii
+from zaptree.genomics.readers._columns import column_as_ids, distinct_cells
 
 TIMESTAMP = re.compile(r",\d{4}-\d\d-\d\d[ T]\d\d:.*")  # Breedbase stores "value,time"
 LABEL_ENDINGS = ("name", "names", "note", "notes", "comment", "comments", "synonyms", "code", "id")
+AS_SHAPE = str.maketrans("23456789", "11111111")
 GROUP_MARKS = frozenset(", '")
 # For each decimal mark, the numbers that are written with it.
 STYLES = {
@@ -36,22 +38,22 @@ def convert(
     is_typed: bool,
 ) -> tuple[dict[str, Any], Counter[str]]:
     """Return the columns, as numbers where they hold them, and the missing codes that they had."""
+    given: dict[str, Any] = {str(name): cells for name, cells in table.items()}
     texts = {
-        name: TextColumn(name, as_ids(table[name]).to_numpy(object), missing)
-        for name in table.columns.difference(list(kept_as_text), sort=False)
-        if _may_be_numbers(table[name], missing, is_typed)
+        name: TextColumn(name, cells, missing)
+        for name, cells in given.items()
+        if name not in kept_as_text and _may_be_numbers(cells, missing, is_typed)
     }
     file_marks = {mark for column in texts.values() for mark in column.marks()}
     columns, counts = {}, Counter[str]()
-    for name in table.columns:
-        cells: Any = table[name]
+    for name, cells in given.items():
         if column := texts.get(name):
             counts += column.missing_codes()
             marks = column.marks() or file_marks
             mark = decimal or (next(iter(marks)) if len(marks) == 1 else None)
             cells = column.as_text() if column.holds_labels() else column.as_numbers(mark, error)
-        elif name in kept_as_text and cells.dtype != "category":
-            cells = pd.Series(as_ids(cells)).replace("", np.nan)
+        elif name in kept_as_text and not (is_typed and cells.dtype == "category"):
+            cells = pd.Series(column_as_ids(cells)).replace("", np.nan)
         if cells.dtype.kind in "iuf":
             plain = isinstance(cells.dtype, np.dtype)
             values = np.asarray(cells) if plain else cells.to_numpy(float, na_value=np.nan)
@@ -70,20 +72,25 @@ def _may_be_numbers(cells: pd.Series, missing: MissingCodes, is_typed: bool) -> 
 class TextColumn:
     """The different cells of one column, and which decimal marks could explain each."""
 
-    def __init__(self, name: str, cells: np.ndarray, missing: MissingCodes) -> None:
+    def __init__(self, name: str, cells: pd.Series, missing: MissingCodes) -> None:
         self.name = name
-        self.codes, distinct = pd.factorize(cells)
-        self.cells: list[str] = distinct.tolist()
+        self.codes, self.cells = distinct_cells(cells)
         self.counts = np.bincount(self.codes)
-        self.is_missing = np.array([cell in missing for cell in self.cells])
-        self.cleaned = [_clean(cell) for cell in self.cells]
+        self.is_missing = missing.find(self.cells)
+        self.cleaned = list(map(_clean, self.cells))
+        # Patterns are tried on shapes, as thousands of measurements have only a few of those.
+        shapes = "\n".join(self.cleaned).translate(AS_SHAPE).split("\n")
+        self.shape_codes, self.shapes = pd.factorize(np.array(shapes, object))
         self.fits = {
-            mark: np.array([bool(style.fullmatch(c)) for c in self.cleaned]) & ~self.is_missing
+            mark: self._have_shape(style.fullmatch) & ~self.is_missing
             for mark, style in STYLES.items()
         }
         is_number = self.fits["."] | self.fits[","]
         self.n_words = self.counts[~is_number & ~self.is_missing].sum()
         self.is_numeric = self.counts[is_number].sum() >= self.n_words
+
+    def _have_shape(self, test: Callable[[str], Any]) -> np.ndarray:
+        return np.array([bool(test(shape)) for shape in self.shapes]).take(self.shape_codes)
 
     def holds_labels(self) -> bool:
         """Tell whether the cells, or the heading, say that the column is no measurement."""
@@ -110,10 +117,10 @@ class TextColumn:
     def as_numbers(self, mark: str | None, error: RowError) -> np.ndarray:
         """Return the values. `mark` settles cells such as 1,234, which both marks explain."""
         values = np.full(len(self.cells), np.nan)
-        is_plain = (
-            self.fits["."] & ~self.fits[","] & [GROUP_MARKS.isdisjoint(c) for c in self.cleaned]
-        )
-        values[is_plain] = list(map(float, compress(self.cleaned, is_plain)))
+        is_plain = self.fits["."] & self._have_shape(GROUP_MARKS.isdisjoint)
+        if mark == ",":  # then 1.234 is a whole number
+            is_plain &= ~self.fits[","] | self._have_shape(lambda shape: "." not in shape)
+        values[is_plain] = list(map(float, compress(self.cleaned, is_plain.tolist())))
         for i in np.flatnonzero(~self.is_missing & ~np.isfinite(values)):
             cell = self.cleaned[i]
             readings = {m: _value(cell, m) for m in STYLES if self.fits[m][i]}
@@ -137,8 +144,7 @@ class TextColumn:
 
 def _blank_codes(values: np.ndarray, missing: MissingCodes, counts: Counter[str]) -> np.ndarray:
     """Return the values with NaN for codes such as -999, and count those."""
-    is_code = np.isin(values, list(missing.numbers))
-    if not is_code.any():
+    if not missing.may_be_in(values) or not (is_code := np.isin(values, [*missing.numbers])).any():
         return values
     # -9 is a measurement in a column that goes on to -8 or -10, such as a temperature.
     least = np.fmin.reduce(values[~is_code].astype(float), initial=0)
@@ -149,7 +155,7 @@ def _blank_codes(values: np.ndarray, missing: MissingCodes, counts: Counter[str]
 
 def _clean(cell: str) -> str:
     cell = cell if cell.isascii() else in_ascii(cell)
-    return TIMESTAMP.sub("", cell) if "," in cell else cell
+    return (TIMESTAMP.sub("", cell) if "," in cell else cell).replace("\n", "\r")
 
 
 def _value(cell: str, mark: str) -> float:

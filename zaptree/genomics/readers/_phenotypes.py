@@ -3,18 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from zaptree._names import name_some
-from zaptree._validation import check_option
-from zaptree.genomics._ids import as_ids, as_text
+from zaptree.genomics._ids import as_text
 from zaptree.genomics._report import Report
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._cells import NUMBER, MissingCodes, as_list
-from zaptree.genomics.readers._header import SUMMARY, find_top, headings, is_comment, is_note
+from zaptree.genomics.readers._columns import column_as_ids, read_columns
+from zaptree.genomics.readers._header import SUMMARY, find_top, headings
 from zaptree.genomics.readers._limits import check_size
 from zaptree.genomics.readers._numbers import RowError, convert
 from zaptree.genomics.readers._roles import find_column, find_env, find_line, line_candidates
@@ -74,6 +75,8 @@ def read_phenotypes(
         where missing. `attrs["report"]` says what was understood.
     """
     if decimal is not None:
+        from zaptree._validation import check_option  # imports scikit-learn, which is slow
+
         check_option(decimal, "decimal", (".", ","))
     with open_source(source, _limits.PHENOTYPES, _has_records, name, separator, encoding) as opened:
         table, error = _read_text(opened, line) if isinstance(opened, Text) else _read_frame(opened)
@@ -87,21 +90,21 @@ def read_phenotypes(
     parts = [find_column(names, part, opened.name) for part in as_list(env)]
     parts = find_env(table.drop(columns=line), opened.name) if env is None else parts
 
-    ids = {name: as_ids(table[name]) for name in [line, *parts]}
+    ids = {name: column_as_ids(table[name]) for name in [line, *parts]}
     for column, cells in ids.items():
         if (cells == "").any():
             option = "line" if column == line else "env"
             problem = f"the column {column!r} is empty. Fill it in, or name another with {option}=."
             raise error(int((cells == "").argmax()), problem)
-    envs = ["_".join(cells) for cells in zip(*(ids[part].tolist() for part in parts), strict=True)]
-    columns: dict[str, Any] = {"line": ids[line], "env": envs or ONLY_ENV}
+    envs = reduce(lambda a, b: a + "_" + b, map(ids.__getitem__, parts)) if parts else ONLY_ENV
+    columns: dict[str, Any] = {"line": ids[line], "env": envs}
     rest = table.drop(columns=list({line, *(parts if len(parts) == 1 else [])}))
-    if ROW_NAMES in rest and as_ids(rest[ROW_NAMES]).str.isdigit().all():
+    if ROW_NAMES in rest and column_as_ids(rest[ROW_NAMES]).str.isdigit().all():
         rest = rest.drop(columns=ROW_NAMES)  # row numbers are neither trait nor covariate
         report["skipped_columns"] = [ROW_NAMES]
     kept_as_text = {find_column(names, column, opened.name) for column in as_list(text)}
-    kept_as_text |= set(rest.select_dtypes("category").columns)
-    is_typed = isinstance(opened, Frame)
+    if is_typed := isinstance(opened, Frame):
+        kept_as_text |= set(rest.select_dtypes("category").columns)
     converted, codes = convert(rest, kept_as_text, MissingCodes(missing), decimal, error, is_typed)
     for column, cells in converted.items():
         columns[f"{column}_in_source" if column in columns else column] = cells
@@ -145,26 +148,12 @@ def _read_text(text: Text, line: str | None) -> Records:
         text.given_separator = "\t"
     top = find_top(text, line and as_text(line))
     header = headings(top)
-    width, rows, numbers = len(header), [], []
-    check_size(width, _limits.PHENOTYPE_COLUMNS, "columns", text.name)
-    for number, cells in text.split(text.after(top.number - 1)):
-        if number == top.number or not any(cells) or cells == top.cells:
-            continue
-        if is_note(cells) if width > 1 else is_comment(cells):
-            text.report.setdefault("skipped_rows", []).append(cells[0])
-            continue
-        if len(cells) < width or any(cells[width:]):
-            raise text.width_error(number, len(cells), width)
-        rows.append(cells[:width])
-        numbers.append(number)
-        check_size(len(rows) * width, text.limits.cells, "cells", text.name)
-    if not rows:
-        raise ValueError(f"{text.name} has a header but no records.")
+    check_size(len(header), _limits.PHENOTYPE_COLUMNS, "columns", text.name)
+    numbers, columns = read_columns(text, top, len(header))
     text.report["header_row"] = top.number
-    cells_by_column = np.array(rows, object)
-    used = [j for j, name in enumerate(header) if name or cells_by_column[:, j].any()]
+    used = [j for j, name in enumerate(header) if name or (columns[j] != "").any()]
     names = _name_columns([header[j] for j in used], text.name)
-    table = pd.DataFrame(cells_by_column[:, used], columns=names, dtype=object)
+    table = pd.DataFrame(dict(zip(names, (columns[j] for j in used), strict=True)), copy=False)
     return Records(table, lambda row, problem: text.error(numbers[row], problem))
 
 
@@ -183,7 +172,7 @@ def _drop_other_rows(records: Records, line: str, report: Report) -> Records:
     """Leave out empty rows, a row of units, and totals at the end."""
     table = records.table
     keep, unnumbered = np.ones(len(table), bool), table.columns.drop(ROW_NAMES, errors="ignore")
-    ids = as_ids(table[line])
+    ids = column_as_ids(table[line])
     for row in np.flatnonzero(ids.isin(BLANK)).tolist():
         cells = [cell for cell in map(as_text, table.iloc[row][unnumbered]) if cell not in BLANK]
         is_units = row == 0 and not ids[row] and not any(map(NUMBER.fullmatch, cells))
@@ -197,6 +186,8 @@ def _drop_other_rows(records: Records, line: str, report: Report) -> Records:
         report.setdefault("skipped_rows", []).append(label)
     if not keep.any():
         raise ValueError(f"{report['source']} has no records with an id in {line!r}.")
+    if keep.all():
+        return Records(table.reset_index(drop=True), records.error)
     kept = np.flatnonzero(keep)
     table = table.iloc[kept].reset_index(drop=True)
     return Records(table, lambda row, problem: records.error(kept[row], problem))

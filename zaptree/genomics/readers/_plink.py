@@ -1,14 +1,11 @@
 """PLINK's binary genotypes: .bed with .bim and .fam."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from bed_reader import open_bed
 
 from zaptree.genomics._ids import as_ids
-from zaptree.genomics._matrix import spans, stack_rows
 from zaptree.genomics._report import Report
 from zaptree.genomics.readers import _limits
 from zaptree.genomics.readers._limits import check_size
@@ -40,15 +37,12 @@ def read_bed(path: Path, encoding: str | None) -> Panel:
             f"markers of {bim.name} call for {expected}. One is cut short or from another set."
         )
 
-    def blocks() -> Iterator[np.ndarray]:
-        with open_bed(bed, len(family), len(ids), num_threads=1) as file:
-            for span in spans(len(ids), len(family)):
-                block = file.read(np.s_[:, span], dtype="int8").T
-                uncalled = block == NO_CALL
-                yield np.where(uncalled, np.float32("nan"), block) if uncalled.any() else block
-
     try:
-        values = stack_rows(blocks()).T
+        with open_bed(bed, len(family), len(ids), num_threads=1) as file:
+            values = file.read(dtype="int8")
+            if values.min() == NO_CALL:
+                del values  # reading again is quicker than converting, and holds one matrix
+                values = file.read(dtype="float32")
     except ValueError as error:
         raise ValueError(f"{bed} is damaged, or is not a PLINK file: {error}") from error
     marker_map = make_map(
@@ -67,14 +61,18 @@ def plink_ids(family: list[str], individual: list[str]) -> pd.Index:
 
 
 def _read_columns(path: Path, encoding: str | None) -> list[list[str]]:
-    rows = []
+    columns: list[list[str]] = [[] for _ in range(6)]
     with open_text(path, _limits.GENOTYPES, " ", encoding) as text:
-        for number, row in text.after(0):
-            cells = row.split(maxsplit=6)
-            if len(cells) != 6:
-                cells = row.strip().split("\t", 6)  # ids with spaces
-            if len(cells) != 6:
-                raise text.width_error(number, len(row.split(maxsplit=100)), 6)
-            text.count_labels(cells)
-            rows.append(cells)
-    return [list(column) for column in zip(*rows, strict=True)]
+        for block in text.blocks(text.after(0), 6):
+            fields: list[str] = []  # one flat list, which spares the garbage collector
+            for number, row in block:
+                cells = row.split(None, 6)
+                if len(cells) != 6:
+                    cells = row.strip().split("\t", 6)  # ids with spaces
+                    if len(cells) != 6:
+                        raise text.width_error(number, len(row.split(maxsplit=100)), 6)
+                fields += cells
+            text.count_labels(fields)
+            for j, column in enumerate(columns):
+                column += fields[j::6]
+    return columns

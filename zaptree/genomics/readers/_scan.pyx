@@ -3,7 +3,7 @@
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint64_t
-from libc.string cimport memchr, memset
+from libc.string cimport memchr, memcpy, memset
 
 import numpy as np
 
@@ -132,6 +132,35 @@ cdef inline Py_ssize_t read_digits(
     return count
 
 
+cdef inline uint64_t slot_of(uint64_t key) noexcept:
+    return key * 0x9E3779B97F4A7C15ULL >> (64 - CACHE_BITS)
+
+
+cdef inline Py_ssize_t repeat_code(
+    const char* at, const char* end, Py_ssize_t size, Cache* cache,
+    const uint8_t* is_label, Py_ssize_t most, int32_t* codes,
+) noexcept:
+    """Note that the `size` bytes at `at`, a word and its separator, have the code `codes[0]`.
+
+    Then code the run of known words of that size after it, such as calls, and return its length.
+    """
+    cdef uint64_t key, filler = ~0ULL  # UTF-8 has no byte 0xFF, so keys of other sizes differ
+    cdef Py_ssize_t count = 0
+    memset(&filler, 0, size)
+    memcpy(&key, at, 8)
+    cache.key[slot_of(key | filler)] = key | filler
+    cache.code[slot_of(key | filler)] = codes[0]
+    while count < most and end - at >= size + 8 and not is_label[count + 1]:
+        at += size
+        memcpy(&key, at, 8)
+        key |= filler
+        if cache.key[slot_of(key)] != key:
+            break
+        count += 1
+        codes[count] = cache.code[slot_of(key)]
+    return count
+
+
 cdef inline int32_t code_of(Cell cell, Cache* cache, dict codes) except -1:
     cdef Py_ssize_t i, length = cell.stop - cell.start
     cdef uint64_t key = 1, slot = 0
@@ -139,7 +168,7 @@ cdef inline int32_t code_of(Cell cell, Cache* cache, dict codes) except -1:
     if length < 8:
         for i in range(length):
             key = key << 8 | <uint8_t> cell.start[i]
-        slot = key * 0x9E3779B97F4A7C15ULL >> (64 - CACHE_BITS)
+        slot = slot_of(key)
         if cache.key[slot] == key:
             return cache.code[slot]
     code = codes.setdefault(cell.start[:length].decode("utf-8"), len(codes) + 1)
@@ -181,9 +210,10 @@ def scan(list rows, str separator, const uint8_t[::1] is_label, bint numeric, li
     cdef char comma = c',' if parts is None else c'.'
     cdef int part
     cdef const char* at
+    cdef const char* start
     cdef const char* end
     cdef Cell cell
-    cdef Cache cache
+    cdef Cache cache, runs
     cdef dict known = {}
     cdef list labels = []
     cdef Py_ssize_t[::1] widths = np.zeros(n_rows, np.intp)
@@ -192,6 +222,7 @@ def scan(list rows, str separator, const uint8_t[::1] is_label, bint numeric, li
     if parts is not None and len(parts) != n_rows:
         raise ValueError("parts must have one entry for each row.")
     memset(&cache, 0, sizeof(cache))
+    memset(&runs, 0, sizeof(runs))
 
     for row in range(n_rows):
         at = PyUnicode_AsUTF8AndSize(rows[row], &length)
@@ -209,6 +240,7 @@ def scan(list rows, str separator, const uint8_t[::1] is_label, bint numeric, li
                 at += 2 * length
                 column += length
                 body += length
+            start = at
             at = next_cell(at, end, mark, &cell)
             if column >= width:
                 if cell.stop > cell.start:
@@ -223,6 +255,14 @@ def scan(list rows, str separator, const uint8_t[::1] is_label, bint numeric, li
                     codes[row, body] = code_of(cell, &cache, known)
                     if numeric:
                         numbers[row, body] = NAN
+                    elif part <= 0 and start[0] not in b' "' and at - start < 8 <= end - start:
+                        length = repeat_code(
+                            start, end, at - start + 1, &runs,
+                            &is_label[column], width - column - 1, &codes[row, body],
+                        )
+                        at += length * (at - start + 1)
+                        column += length
+                        body += length
                 body += 1
             column += 1
             if at == end:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from zaptree.genomics._report import Report
 from zaptree.genomics.readers._containers import (
@@ -87,7 +86,7 @@ def _as_table(source: Any) -> pd.DataFrame:
         return pd.DataFrame(source.to_pandas())
     if isinstance(source, dict):
         return pd.DataFrame(source)
-    if sparse.issparse(source):
+    if hasattr(source, "toarray"):  # scipy.sparse
         source = source.toarray()
     if not isinstance(source, list) and np.ndim(source) != 2:
         raise TypeError(

@@ -133,8 +133,9 @@ def _map_columns(grid: Grid) -> dict[str, list[str] | None]:
     if "counted" in found:  # PLINK's .traw
         counted, other = found["counted"], found.get("alt")
     elif "alleles" in found:
-        listed = [re.split(r"[/|>,]", cell.strip("[]")) for cell in found["alleles"]]
-        listed = [alleles if len(alleles) > 1 else [""] for alleles in listed]
+        cells = found["alleles"]
+        split = {cell: re.split(r"[/|>,]", cell.strip("[]")) for cell in set(cells)}
+        listed = [split[cell] if len(split[cell]) > 1 else [""] for cell in cells]
         counted, other = [",".join(a[1:]) for a in listed], [a[0] for a in listed]
     return {
         "chromosome": found.get("chromosome"),

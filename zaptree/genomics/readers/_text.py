@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +73,7 @@ class Text:
 
     def after(self, number: int) -> Iterator[Row]:
         """Return the rows that follow the one with this number."""
-        return (row for row in chain(self.head, self.rows) if row[0] > number)
+        return dropwhile(lambda row: row[0] <= number, chain(self.head, self.rows))
 
     def split(self, rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
         """Yield each record's first row number and trimmed cells. A record may span rows."""
@@ -119,7 +119,7 @@ class Text:
 
     def count_labels(self, labels: list[str]) -> None:
         """Add to the tally of the ids and map cells that are kept. Even empty ones take room."""
-        self.label_size += sum(map(len, labels)) + 10 * len(labels)
+        self.label_size += len("".join(labels)) + 10 * len(labels)
         check_size(self.label_size, _limits.LABEL_CHARACTERS, "characters of ids", self.name)
 
     def width_error(self, number: int, found: int, expected: int) -> ValueError:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -32,8 +33,8 @@ class TextGridReader:
     def __init__(self, text: Text, missing: MissingCodes, labelled: list[str]) -> None:
         self.text, self.missing, self.counts = text, missing, Counter[str]()
         top = find_top(text)
-        known = {j for j in edge_columns(len(top.cells)) if is_id_heading(top.cells[j])}
-        inner = _middle([j for j in range(top.width) if j not in known])
+        known = [j for j in edge_columns(len(top.cells)) if is_id_heading(top.cells[j])]
+        inner = _middle(np.delete(np.arange(top.width), [j for j in known if j < top.width]))
         rows = top.below[:20] or [top.cells]
         sample = [row[j] for row in rows for j in inner if j < len(row)]
         kinds = missing.count_kinds(sample)
@@ -46,7 +47,8 @@ class TextGridReader:
         rows = top.below if has_header else [top.cells, *top.below]
         self.is_label = np.zeros(len(self.names), bool)
         if has_header:
-            self.is_label[:] = list(map({"", *labelled}.__contains__, self.names))
+            if labelled or not all(self.names):
+                self.is_label[:] = list(map({"", *labelled}.__contains__, self.names))
             if text.row_word == "line" or top.number > 0:
                 text.report["header_row"] = top.number
         row_ids = {row[0] for row in rows}  # a kinship's line may be called Hybrid
@@ -171,6 +173,6 @@ class TextGridReader:
         return self.text.error(block[row][0], problem)
 
 
-def _middle(cells: list) -> list:
+def _middle(cells: Any) -> Any:
     """Return some cells of a row that are likely to be in the body."""
     return cells[len(cells) // 2 :][:EDGE] if len(cells) > 6 else cells[len(cells) > 1 :]

@@ -1,7 +1,6 @@
 """The Variant Call Format."""
 
 import re
-from functools import lru_cache
 
 import numpy as np
 
@@ -97,7 +96,8 @@ class VcfReader:
         formats, samples = columns["FORMAT"], columns["samples"]
         has_calls = _part(formats[0], "GT") != ABSENT
         self.field = self.field or ("GT" if has_calls else "DS")
-        parts = [_part(keys, self.field) for keys in formats]
+        places = {keys: _part(keys, self.field) for keys in set(formats)}
+        parts = [places[keys] for keys in formats]
         self.n_without_field += parts.count(ABSENT)
         no_labels = np.zeros(n_lines, bool)
         widths, _, numbers, codes, words = scan(samples, "\t", no_labels, self.field == "DS", parts)
@@ -160,7 +160,6 @@ class VcfReader:
         return self.text.error(block[row][0], f"for {self.lines[column]!r}, {problem}.")
 
 
-@lru_cache(maxsize=256)
 def _part(keys: str, field: str) -> int:
     listed = keys.split(":")
     return listed.index(field) if field in listed else ABSENT
