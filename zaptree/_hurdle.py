@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from zaptree import distributions
+from zaptree._names import check_option
 from zaptree._typing import Floats, MatrixLike
-from zaptree._validation import check_option
 
 PREDICTION_RULES = ("mean", "threshold", "median")
 

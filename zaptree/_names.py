@@ -21,6 +21,12 @@ def name_nearest(name: Any, known: Iterable[Any], limit: int = 5) -> str:
     return name_some(sorted(known, key=likeness, reverse=True)[:limit], limit)
 
 
+def check_option(value: object, name: str, options: Collection[str]) -> None:
+    """Require `value` to be one of the named options."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
 def require_names(names: Iterable[Any], known: Collection[Any], kind: str) -> None:
     """Refuse the first unknown name, and offer the nearest known ones."""
     for name in names:

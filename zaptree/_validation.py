@@ -1,6 +1,5 @@
 """Checks on inputs and options, whose errors name the cause and the place."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -60,12 +59,6 @@ def check_groups(groups: ArrayLike, n_rows: int) -> Ints:
         raise ValueError(f"groups must have shape ({n_rows},), not {labels.shape}.")
     refuse(pd.isna(labels), labels, "groups", "Every row needs a group")
     return pd.factorize(labels, sort=True)[0]
-
-
-def check_option(value: object, name: str, options: Collection[str]) -> None:
-    """Require `value` to be one of the named options."""
-    if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
 def check_counts(y: ArrayLike | None, n_rows: int) -> Floats:

@@ -5,11 +5,15 @@ import pytest
 
 OPTIONAL = {"keras", "matplotlib", "statsmodels"}
 FIT = "fit trial.csv --genotypes markers.csv --traits PTR --out m.zaptree --overwrite"
+INSPECT = [f"inspect {name}.csv" for name in ("trial", "markers", "kinship")]
 PREDICT = "predict m.zaptree --genotypes all.csv --select low --out ranking.csv"
 
 
 @pytest.mark.usefixtures("simulated")
-@pytest.mark.parametrize(("lines", "unused"), [([FIT, PREDICT], OPTIONAL)])
+@pytest.mark.parametrize(
+    ("lines", "unused"),
+    [([FIT, PREDICT], OPTIONAL), (INSPECT, {*OPTIONAL, "sklearn", "scipy.stats"})],
+)
 def test_commands_import_only_what_they_use(lines, unused):
     code = (
         "import sys; from zaptree.cli import app\n"

@@ -12,13 +12,13 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from zaptree._hurdle import HurdleMixin
+from zaptree._names import check_option
 from zaptree._regressor import CountRegressorMixin, whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
     check_counts,
     check_exposure,
     check_fit_counts,
-    check_option,
     check_predict_exposure,
     check_weights,
 )

@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
 from zaptree import distributions
+from zaptree._names import check_option
 from zaptree._regressor import whole_or_not_at_all
 from zaptree._typing import Bools, Floats, MatrixLike, Seed
-from zaptree._validation import check_option
 from zaptree._warnings import warn
 from zaptree.linear._base import (
     LOG_OF_ZERO,

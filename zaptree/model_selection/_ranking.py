@@ -8,9 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from zaptree._names import name_some, require_names
+from zaptree._names import check_option, name_some, require_names
 from zaptree._typing import Floats
-from zaptree._validation import check_option
 from zaptree.distributions import CountDistribution
 from zaptree.genomics._panel import closest_relative
 from zaptree.genomics._predictors import labels_of

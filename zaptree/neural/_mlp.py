@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from zaptree import distributions
 from zaptree._hurdle import HurdleMixin
 from zaptree._indexed import IndexedMatrix
+from zaptree._names import check_option
 from zaptree._regressor import CountRegressorMixin, whole_or_not_at_all
 from zaptree._typing import Floats, MatrixLike, Seed
 from zaptree._validation import (
@@ -19,7 +20,6 @@ from zaptree._validation import (
     check_fit_counts,
     check_groups,
     check_matrix,
-    check_option,
     check_predict_exposure,
     check_weights,
     refuse,

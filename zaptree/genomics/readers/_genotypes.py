@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from zaptree._names import name_some
+from zaptree._names import check_option, name_some
 from zaptree.genomics._genotypes import Genotypes, check_ploidy
 from zaptree.genomics._ids import as_ids
 from zaptree.genomics.readers import _limits, _plink
@@ -79,8 +79,6 @@ def read_genotypes(
         (field, "field", ("GT", "DS")),
     ]:
         if value is not None:
-            from zaptree._validation import check_option  # imports scikit-learn, which is slow
-
             check_option(value, option, allowed)
     if ploidy is not None:
         check_ploidy(ploidy)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from zaptree._names import name_some
+from zaptree._names import check_option, name_some
 from zaptree.genomics._ids import as_text
 from zaptree.genomics._report import Report
 from zaptree.genomics.readers import _limits
@@ -75,8 +75,6 @@ def read_phenotypes(
         where missing. `attrs["report"]` says what was understood.
     """
     if decimal is not None:
-        from zaptree._validation import check_option  # imports scikit-learn, which is slow
-
         check_option(decimal, "decimal", (".", ","))
     with open_source(source, _limits.PHENOTYPES, _has_records, name, separator, encoding) as opened:
         table, error = _read_text(opened, line) if isinstance(opened, Text) else _read_frame(opened)
