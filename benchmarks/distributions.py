@@ -1,8 +1,7 @@
-"""How good the hurdle forest's predictive distributions are, and how fast.
+"""How good the hurdle forest's predictive distributions are.
 
 python -m benchmarks.distributions real        five-fold scores on every real trait
 python -m benchmarks.distributions simulated   the same on true hurdle-Poisson counts
-python -m benchmarks.distributions speed       the laws' methods beside scipy.stats
 """
 
 from collections.abc import Iterator
@@ -21,7 +20,6 @@ from benchmarks.common import (
     load_trial,
     print_table,
     real_tasks,
-    timed,
 )
 from zaptree import distributions, metrics
 from zaptree.datasets import make_hurdle_counts
@@ -81,40 +79,11 @@ def cross_validate(name: str, X: np.ndarray, y: np.ndarray) -> dict:
     }
 
 
-def speed() -> list[dict]:
-    """Time 100,000 laws: a negative binomial beside SciPy's, and a learnt mixture."""
-    rows, rng = [], np.random.default_rng(0)
-    for scale in (5, 1e8):
-        mean = 1 + scale * rng.lognormal(0, 0.5, 100_000)
-        peer = stats.nbinom(2, 1 / (1 + 0.5 * mean))
-        y = peer.rvs(random_state=rng)
-        fit, shape = timed(lambda y=y, mean=mean: distributions.fit_hurdle_shape(y, mean), 3)
-        learn, _ = timed(lambda shape=shape: distributions.hurdle_distribution([shape], [0.3], [2]))
-        print(f"Mean {scale:g}: fit {1e3 * fit:.1f} ms, first use {1e3 * learn:.0f} ms")
-        laws = {
-            "scipy.stats.nbinom, ms": peer,
-            "negative_binomial, ms": distributions.mean_distribution(
-                [distributions.MeanShape(0.5)], mean
-            ),
-            "auto, ms": distributions.hurdle_distribution([shape], 0.3, mean),
-        }
-        for method, argument in (("logpmf", y), ("cdf", y), ("ppf", 0.5)):
-            row = {"Typical mean": f"{scale:g}", "Method": method}
-            for name, law in laws.items():
-                call = getattr(law, method)
-                row[name] = 1e3 * timed(lambda call=call, at=argument: call(at), 2)[0]
-            rows.append(row)
-    return rows
-
-
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("part", choices=["real", "simulated", "speed"], nargs="?", default="real")
+    parser.add_argument("part", choices=["real", "simulated"], nargs="?", default="real")
     parser.add_argument("--only", default="", help="run the tasks whose name contains this")
     arguments = parser.parse_args()
-    if arguments.part == "speed":
-        print_table(speed())
-        return
     tasks = every_real_trait(arguments.data) if arguments.part == "real" else simulated_tasks()
     print_table([cross_validate(*task) for task in tasks if arguments.only in task[0]])
 

@@ -9,12 +9,11 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.common import argument_parser, load_trial, print_table, timed
+from benchmarks.workloads import SETTINGS
 from zaptree.datasets import make_trial
 from zaptree.ensemble import HurdleForestRegressor
 from zaptree.genomics import GenomicDesign, Trial
 from zaptree.model_selection import CV2
-
-SETTINGS = {"n_estimators": 100, "max_features": 1 / 3, "min_samples_leaf": 5, "random_state": 0}
 
 
 def speed(data: Path, n_jobs: int) -> list[dict]:

@@ -36,7 +36,7 @@ CHALLENGERS = {
     "blend's median": Median(BlendRegressor()),
 }
 N_FOLD_SEEDS = 3
-N_TREES = 30  # in every forest of the table of peers, as scikit-learn's is slow
+FOREST: dict[str, Any] = {"n_estimators": 100, "max_features": 1 / 3, "min_samples_leaf": 5}
 SCHEMES = {"CV2": CV2, "CV1": CV1}
 PEERS = ["LightGBM", "scikit-learn"]
 
@@ -64,15 +64,15 @@ def against_papers(data: study.DataSet, args: argparse.Namespace) -> None:
     output.table("Averaged over traits", over_traits.reset_index())
 
 
-def make_rivals() -> dict[str, Any]:
+def make_rivals(forest: dict[str, Any]) -> dict[str, Any]:
     """Return the table's models. None is tuned, and the forests have the same settings."""
     from lightgbm import LGBMRegressor
 
     return {
         "GBLUP": GBLUPRegressor(),
-        "blend": BlendRegressor(forest=HurdleForestRegressor(N_TREES)),
-        "hurdle forest": HurdleForestRegressor(N_TREES),
-        "median rule": HurdleForestRegressor(N_TREES, prediction="median"),
+        "blend": BlendRegressor(forest=HurdleForestRegressor(**forest)),
+        "hurdle forest": HurdleForestRegressor(**forest),
+        "median rule": HurdleForestRegressor(**forest, prediction="median"),
         "LightGBM": LGBMRegressor(
             objective="poisson",
             n_estimators=200,
@@ -82,9 +82,7 @@ def make_rivals() -> dict[str, Any]:
             n_jobs=1,
             verbose=-1,
         ),
-        "scikit-learn": RandomForestRegressor(
-            N_TREES, criterion="poisson", max_features=1 / 3, min_samples_leaf=5
-        ),
+        "scikit-learn": RandomForestRegressor(**forest, criterion="poisson"),
     }
 
 
@@ -99,11 +97,12 @@ def with_poisson_laws(predictions: pd.DataFrame) -> pd.DataFrame:
 
 def against_peers(data: study.DataSet, args: argparse.Namespace) -> None:
     """Score every rival on the same folds, for known and for untested lines."""
-    output = study.Output(data, args, f"Every forest has {N_TREES} trees.")
+    forest = FOREST | {"n_estimators": 30} if args.quick else FOREST
+    output = study.Output(data, args, f"Every forest has the settings {forest}.")
     metrics, differences = [], []
     for scheme, splitter in SCHEMES.items():
         cv = splitter(study.n_folds(args), random_state=args.seed)
-        result = study.cross_validate(make_rivals(), data, args, cv=cv)
+        result = study.cross_validate(make_rivals(forest), data, args, cv=cv)
         result = result.rescore(with_poisson_laws(result.predictions))
         metrics.append(result.metrics.assign(scheme=scheme))
         differences.append(result.differences.assign(scheme=scheme))

@@ -44,7 +44,7 @@ INLINE float bound_gain(Screen screen, float count, float weight, float residual
     float inverse = 1 / (product > 1e-18f ? product : 1e-18f);
     float low_inverse = inverse * (residual < 0 ? right : left);
     float bound = size * size * (inverse + screen.skew * size * low_inverse * low_inverse);
-    return (count >= screen.min_count) & (count <= screen.max_count) ? bound : -1;
+    return ((count >= screen.min_count) & (count <= screen.max_count)) ? bound : -1;
 }
 
 /* Bounds are -1 or positive, so they order as their bits do, and an integer maximum vectorises. */

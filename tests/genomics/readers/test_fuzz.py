@@ -35,7 +35,7 @@ GENOTYPE_FILES = {
     "lines in columns": TABLE.T.assign(chr=1, pos=range(8), alleles="A/G").to_csv(sep="\t"),
     "centered": (TABLE - 1).assign(height=np.arange(6) * 9.5).to_csv(sep=" ", index_label=False),
     "standardized": ((TABLE - TABLE.mean()) / 0.7).round(3).to_csv(sep=";", decimal=","),
-    "letters": TABLE.replace([0, 1, 2], ["AA", "AG", "GG"]).to_csv(header=False),
+    "letters": TABLE.map({0: "AA", 1: "AG", 2: "GG"}.get).to_csv(header=False),
     "raw": pd.DataFrame(PEDIGREE, TABLE.index)
     .join(TABLE.add_suffix("_G"))
     .to_csv(sep=" ", index=False),
