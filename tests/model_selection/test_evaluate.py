@@ -1,6 +1,8 @@
 import copy
 import subprocess
 import sys
+import threading
+import warnings
 
 import joblib
 import numpy as np
@@ -157,6 +159,39 @@ def test_the_test_responses_change_no_prediction(cv):
 
 def test_threads_give_the_serial_results_exactly():
     assert_same(run(MANY, importance=True), run(MANY, importance=True, n_jobs=2))
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_no_fold_outlives_a_stopped_run(error):
+    both_began, has_returned = threading.Barrier(2, timeout=30), threading.Event()
+    outlived = []
+
+    def fail_or_linger(X):
+        if both_began.wait():
+            outlived.append(has_returned.wait(0.3))
+        raise error
+
+    with pytest.raises(error):
+        run({"model": make_pipeline(FunctionTransformer(fail_or_linger), Ridge())}, n_jobs=2)
+    has_returned.set()
+    assert outlived == [False]
+
+
+def test_warning_filters_that_a_thread_leaves_behind_end_with_the_run(monkeypatch):
+    """Overlapping `catch_warnings` blocks restore each other's filters."""
+    parallel = _runner.Parallel
+
+    def leaky(*arguments, **options):
+        def run_all(tasks):
+            yield from parallel(*arguments, **options)(tasks)
+            warnings.simplefilter("ignore")
+
+        return run_all
+
+    monkeypatch.setattr(_runner, "Parallel", leaky)
+    before = list(warnings.filters)
+    run({"ridge": Ridge()}, n_jobs=2)
+    assert warnings.filters == before
 
 
 def test_a_dask_cluster_gives_the_local_results_exactly():

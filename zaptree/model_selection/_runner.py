@@ -1,7 +1,10 @@
 """Running the folds on joblib, with a progress bar and a cache."""
 
+import threading
+import warnings
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
@@ -19,6 +22,40 @@ class Task:
     fold: int
 
 
+class _Gate:
+    """Lets folds start until it is left, and then waits for those that run in this process.
+
+    joblib abandons its threads on an error or Ctrl-C. A fold that ran on would undo the restoring
+    of BLAS's threads, and one inside JAX aborts the interpreter as it exits.
+    """
+
+    def __init__(self) -> None:
+        self._changed, self._n_running, self._is_closed = threading.Condition(), 0, False
+
+    def __reduce__(self) -> tuple:
+        return _Gate, ()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.wait_for(lambda: not self._n_running)
+
+    def run_fold(self, *arguments: Any) -> Tables:
+        with self._changed:
+            if self._is_closed:
+                raise CancelledError
+            self._n_running += 1
+        try:
+            return run_fold(*arguments)
+        finally:
+            with self._changed:
+                self._n_running -= 1
+                self._changed.notify()
+
+
 def run_tasks(
     arguments: dict[Task, tuple], folder: Any, n_jobs: int | None, progress: bool
 ) -> dict[Task, Tables]:
@@ -32,8 +69,10 @@ def run_tasks(
     # Threads start at once and share the genotypes, and the forests and BLAS release the GIL.
     run = Parallel(n_jobs, prefer="threads", return_as="generator_unordered", batch_size=1)
     bar = tqdm(total=len(arguments), initial=len(results), unit="fit", disable=not progress)
-    with bar, threadpool_limits(1, user_api="blas"):
-        for task, tables in run(delayed(_run_task)(task, *arguments[task]) for task in pending):
+    # Where threads' `catch_warnings` blocks overlap, one's filters would outlast the run.
+    with bar, threadpool_limits(1, user_api="blas"), warnings.catch_warnings(), _Gate() as gate:
+        calls = (delayed(_run_task)(task, gate, *arguments[task]) for task in pending)
+        for task, tables in run(calls):
             results[task] = tables
             if cache:
                 cache.store(keys[task], tables)
@@ -47,9 +86,9 @@ def _cache_keys(arguments: dict[Task, tuple]) -> dict[Task, str]:
     return {task: digest(digests[task.model], values[2:]) for task, values in arguments.items()}
 
 
-def _run_task(task: Task, *arguments: Any) -> tuple[Task, Tables]:
+def _run_task(task: Task, gate: _Gate, *arguments: Any) -> tuple[Task, Tables]:
     try:
-        return task, run_fold(*arguments)
+        return task, gate.run_fold(*arguments)
     except Exception as error:
         error.add_note(f"Model {task.model!r}, {name_some(task.traits)}, fold {task.fold + 1}.")
         raise
