@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, int32_t, uint8_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 
 
 cdef enum Kind:
@@ -6,7 +6,11 @@ cdef enum Kind:
 
 
 cdef enum:
-    SIGNATURE_BITS = 512
+    SIGNATURE_WORDS = 8
+
+
+cdef struct Signature:  # a bit for each stored column of a sparse row; far columns share bits
+    uint64_t words[SIGNATURE_WORDS]
 
 
 cdef struct Table:
@@ -16,7 +20,7 @@ cdef struct Table:
     Py_ssize_t column_stride
     const Py_ssize_t* row_starts    # only if SPARSE: compressed rows of float32
     const Py_ssize_t* columns
-    const uint8_t* signatures       # for each of those rows, a bit for column % SIGNATURE_BITS
+    const Signature* signatures
     const Py_ssize_t* rows          # the table row of each record, or -1 for zeros
     int32_t first_feature
 
@@ -34,8 +38,8 @@ cdef class Matrix:
     cdef const void* hold(self, array) except? NULL
 
 
-cdef inline size_t signature_byte(size_t row, size_t column) noexcept nogil:
-    return (row * SIGNATURE_BITS + column % SIGNATURE_BITS) // 8
+cdef inline bint may_hold(const Signature* signature, size_t column) noexcept nogil:
+    return signature.words[column // 64 % SIGNATURE_WORDS] >> column % 64 & 1
 
 
 cdef inline float read_cell(const Table* table, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
@@ -47,7 +51,7 @@ cdef inline float read_cell(const Table* table, Py_ssize_t row, Py_ssize_t colum
         return (<const uint8_t*>cell)[0]
     if table.kind == FLOAT32:
         return (<const float*>cell)[0]
-    if not table.signatures[signature_byte(row, column)] >> (column & 7) & 1:
+    if not may_hold(table.signatures + row, column):
         return 0
     low = table.row_starts[row]
     size = table.row_starts[row + 1] - low

@@ -9,14 +9,14 @@ from zaptree._core.kernels cimport allocate
 KINDS = {np.dtype("i1"): INT8, np.dtype("u1"): UINT8, np.dtype("f4"): FLOAT32}
 
 
-cdef uint8_t* sign_rows(const Table* table, Py_ssize_t n_rows, list owner) except NULL:
+cdef Signature* sign_rows(const Table* table, Py_ssize_t n_rows, list owner) except NULL:
     """Mark each row's columns, so that most reads of a zero need no search."""
-    cdef uint8_t* signatures = <uint8_t*>allocate(owner, n_rows, SIGNATURE_BITS // 8)
+    cdef Signature* signatures = <Signature*>allocate(owner, n_rows, sizeof(Signature))
     cdef Py_ssize_t row, entry, column
     for row in range(n_rows):
         for entry in range(table.row_starts[row], table.row_starts[row + 1]):
             column = table.columns[entry]
-            signatures[signature_byte(row, column)] |= 1 << (column & 7)
+            signatures[row].words[column // 64 % SIGNATURE_WORDS] |= 1ULL << column % 64
     return signatures
 
 

@@ -6,17 +6,20 @@ cimport cython
 from libc.stdint cimport int8_t, uint8_t
 
 from zaptree._core.kernels cimport PREFETCH, allocate
-from zaptree._core.matrix cimport FLOAT32, INT8, SPARSE, UINT8, Kind, Table, Tables, read
+from zaptree._core.matrix cimport (
+    FLOAT32, INT8, UINT8, Kind, Signature, Table, Tables, may_hold, read,
+)
 from zaptree._core.tree cimport Step, is_out_of_bag, take_step
 
 cdef enum:
     WINDOW = 64  # rows under way at once: enough to hide cache misses, and few enough to stay in L1
     STRIDE = 3  # levels between looks for rows that have reached a leaf
 
-ctypedef fused Cell:  # each dense dtype gets a loop of its own, and Table stands for any matrix
+ctypedef fused Cell:  # each kind of table gets a loop of its own; Table stands for blocks
     int8_t
     uint8_t
     float
+    Signature
     Table
 
 
@@ -54,7 +57,7 @@ cdef class Batch:
 
     cdef Py_ssize_t route(self, Tree tree, bint out_of_bag) noexcept nogil:
         """Fill `places` and `leaves`, and return the number of places."""
-        cdef Kind kind = self.view.tables.kind if self.view.table_of_feature == NULL else SPARSE
+        cdef Kind kind = self.view.tables.kind
         cdef const uint8_t* bag = tree.bag_data
         cdef const char* data = self.view.tables.data
         cdef int32_t* places = self.places
@@ -66,14 +69,16 @@ cdef class Batch:
             for i in range(0, tree.n_nodes, 4):
                 PREFETCH(tree.steps + i)
                 PREFETCH(tree.values + i)
-        if kind == FLOAT32:
+        if self.view.table_of_feature != NULL:
+            walk[Table](self, tree, n, <const Table*>data)
+        elif kind == FLOAT32:
             walk[float](self, tree, n, <const float*>data)
         elif kind == INT8:
             walk[int8_t](self, tree, n, <const int8_t*>data)
         elif kind == UINT8:
             walk[uint8_t](self, tree, n, <const uint8_t*>data)
         else:
-            walk[Table](self, tree, n, <const Table*>data)
+            walk[Signature](self, tree, n, self.view.tables.signatures)
         return n
 
 
@@ -91,6 +96,8 @@ cdef void walk(Batch batch, Tree tree, Py_ssize_t n, const Cell* first) noexcept
     cdef Py_ssize_t i, _level, n_started = 0, n_walking = 0, n_left
     cdef int32_t at, place
     cdef float value
+    if Cell is Signature:
+        row_stride = sizeof(Signature)
     while True:
         n_left = min(WINDOW - n_walking, n - n_started)
         for i in range(n_left):
@@ -105,6 +112,10 @@ cdef void walk(Batch batch, Tree tree, Py_ssize_t n, const Cell* first) noexcept
                 step = steps + nodes[i]
                 if Cell is Table:
                     value = read(batch.view, batch.rows[places[i]], step.feature)
+                elif Cell is Signature:
+                    value = 0
+                    if may_hold(<const Signature*>cells[i], step.feature):
+                        value = read(batch.view, batch.rows[places[i]], step.feature)
                 else:
                     value = (<const Cell*>(cells[i] + step.feature * column_stride))[0]
                 nodes[i] = take_step(step, value)

@@ -1,5 +1,6 @@
 """What both forests do: grow trees on threads, and average them."""
 
+import math
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -152,6 +153,11 @@ class BaseForest(ForestSettings):
         chosen = (np.arange(features.n_rows) if rows is None else rows).astype(np.int32)
         means = np.full((len(sizes), len(chosen)), np.nan)
         batch = max(min(BATCH_CELLS // features.n_features, 4096), 128, len(self.trees_[0].nodes))
+        n_threads = self._n_threads() if len(chosen) > batch else 1
+        if n_threads > 1:  # even shares, so that no thread waits for another
+            batch = math.ceil(
+                len(chosen) / (n_threads * math.ceil(len(chosen) / batch / n_threads))
+            )
 
         def predict_batch(start: int) -> None:
             part = chosen[start : start + batch]
@@ -161,7 +167,6 @@ class BaseForest(ForestSettings):
                 add_predictions(trees, features.matrix, part, sums, counts, out_of_bag)
                 np.divide(sums, counts, out=mean[start : start + batch], where=counts > 0)
 
-        n_threads = self._n_threads() if len(chosen) > batch else 1
         map_threads(predict_batch, range(0, len(chosen), batch), n_threads)
         return means
 

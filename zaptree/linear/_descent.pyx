@@ -5,11 +5,25 @@ halves the memory traffic, and the next Newton step corrects the little that it 
 """
 
 from libc.math cimport INFINITY, copysign, fabs, fmax, sqrt
+from cython cimport floating
 from scipy.linalg.cython_blas cimport daxpy, saxpy, sdot
 
 import numpy as np
 
 cdef int ONE = 1
+# BLAS keeps so short a run on one thread. SciPy's threads would fight NumPy's for the cores.
+cdef int RUN = 8192
+
+
+cdef inline void add_multiple(int n, floating step, floating *source, floating *out) noexcept nogil:
+    cdef int length
+    while n:
+        length = min(n, RUN)
+        if floating is float:
+            saxpy(&length, &step, source, &ONE, out, &ONE)
+        else:
+            daxpy(&length, &step, source, &ONE, out, &ONE)
+        n, source, out = n - length, source + length, out + length
 
 
 cdef class Columns:
@@ -164,7 +178,7 @@ cdef class Columns:
     cdef inline void add(self, Py_ssize_t j, float step) noexcept nogil:
         cdef Py_ssize_t k, shift = self.sources[j] - self.starts[j]
         if not self.is_sparse:
-            saxpy(&self.n_rows, &step, &self.units[self.starts[j]], &ONE, &self.current[0], &ONE)
+            add_multiple(self.n_rows, step, &self.units[self.starts[j]], &self.current[0])
             return
         for k in range(self.starts[j], self.starts[j + 1]):
             self.current[self.cell_rows[k + shift]] += step * self.units[k]
@@ -185,10 +199,7 @@ cdef class Columns:
                     for k in range(self.sources[j], self.sources[j] + self.length(j)):
                         out[self.cell_rows[k]] += step * self.values[k]
                 else:
-                    daxpy(
-                        &self.n_rows, &step, <double *> &self.values[self.sources[j]], &ONE,
-                        out, &ONE,
-                    )
+                    add_multiple(self.n_rows, step, <double *> &self.values[self.sources[j]], out)
             self.unfold(&change[0])
 
 
