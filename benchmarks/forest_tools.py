@@ -1,4 +1,4 @@
-"""Measure the hurdle forest's tuning and exposure."""
+"""Measure the hurdle forest's importance, tuning and exposure."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from sklearn.metrics import mean_poisson_deviance
 from sklearn.model_selection import GridSearchCV, KFold
 
 from benchmarks.common import argument_parser, load_trial, print_table, real_tasks, timed
+from benchmarks.workloads import SETTINGS, make_workload
 from zaptree import HurdleForestRegressor, HurdleForestRegressorCV
 from zaptree.metrics import log_score
 
@@ -16,6 +17,12 @@ FHB_GRID = {
     "min_samples_leaf": [2, 5, 15],
 }
 N_SAMPLED = 12
+
+
+def importance(data: Path) -> None:
+    X, _, y, _ = make_workload("markers")
+    fit, model = timed(lambda: HurdleForestRegressor(**SETTINGS).fit(X, y), 3)
+    print_table([{"fit, s": fit, "importance, s": timed(lambda: model.oob_importance(X, y), 3)[0]}])
 
 
 def tuning(data: Path) -> None:
@@ -60,7 +67,7 @@ def exposure(data: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (tuning, exposure)}
+    parts = {part.__name__: part for part in (importance, tuning, exposure)}
     parser = argument_parser(__doc__)
     parser.add_argument("part", choices=parts)
     options = parser.parse_args()

@@ -104,6 +104,7 @@ def with_bed_reader(path: Path) -> np.ndarray:
 GENOTYPE_FILES = {
     "CSV, 200 × 2,000": ("a.csv", write_csv, (200, 2000), with_loadtxt),
     "CSV, 5,000 × 5,000": ("a.csv", write_csv, (5000, 5000), with_loadtxt),
+    "CSV, 500 × 100,000": ("a.csv", write_csv, (500, 100_000), with_loadtxt),
     "CSV, 100 × 500,000": ("a.csv", write_csv, (100, 500_000), with_loadtxt),
     "VCF, 100 × 100,000": ("a.vcf", write_vcf, (100, 100_000), with_cyvcf2),
     "VCF, gzip, 1,000 × 20,000": ("a.vcf.gz", write_vcf, (1000, 20_000), with_cyvcf2),

@@ -96,24 +96,21 @@ def classifier(name: str) -> Race:
     )
 
 
+def regression_race(forest: type, X: Any, X_test: Any, y: Any, y_test: Any) -> Race:
+    peers = stock_forests("RandomForestRegressor")
+    return fit_race(forest(**FOREST), peers, X, y, squared_error(X_test, y_test))
+
+
 @race("TruncatedPoissonForestRegressor, fit", MEDIUM)
 def count_part(name: str) -> Race:
     X, X_test, y, y_test = make_input(name)
-    return fit_race(
-        zaptree.TruncatedPoissonForestRegressor(**FOREST),
-        stock_forests("RandomForestRegressor"),
-        X[y > 0],
-        y[y > 0],
-        squared_error(X_test[y_test > 0], y_test[y_test > 0]),
-    )
+    positives = X[y > 0], X_test[y_test > 0], y[y > 0], y_test[y_test > 0]
+    return regression_race(zaptree.TruncatedPoissonForestRegressor, *positives)
 
 
 @race("SquaredErrorForestRegressor, fit", MEDIUM)
 def least_squares(name: str) -> Race:
-    X, X_test, y, y_test = make_input(name)
-    ours = zaptree.SquaredErrorForestRegressor(**FOREST)
-    peers = stock_forests("RandomForestRegressor")
-    return fit_race(ours, peers, X, y, squared_error(X_test, y_test))
+    return regression_race(zaptree.SquaredErrorForestRegressor, *make_input(name))
 
 
 @race("Hurdle forest, fit with exposure", MEDIUM)
