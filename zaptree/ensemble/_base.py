@@ -2,7 +2,6 @@
 
 import math
 import threading
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext
@@ -22,6 +21,7 @@ from zaptree._core.threads import map_threads
 from zaptree._core.tree import Tree
 from zaptree._typing import Bools, Floats, Ints, MatrixLike
 from zaptree._validation import check_weights
+from zaptree._warnings import warn
 from zaptree.ensemble._export import ExportedTrees, shap_model
 from zaptree.ensemble._inputs import Features, TrainingSet
 from zaptree.ensemble._settings import ForestSettings
@@ -128,7 +128,7 @@ class BaseForest(ForestSettings):
                 "that warm_start keeps."
             )
         if self.n_estimators == len(self.trees_):
-            warnings.warn("warm_start adds no trees unless n_estimators grows.", stacklevel=4)
+            warn("warm_start adds no trees unless n_estimators grows.")
         same_rows = np.array_equal(target.values, self.target_.values)
         # A tree whose bag numbers other rows, or parts a group, leaves the out-of-bag figures.
         return [
@@ -241,10 +241,9 @@ def score_out_of_bag(
     wanted = weights > 0
     scored = wanted & known
     if (wanted != scored).any():
-        warnings.warn(
+        warn(
             f"{(wanted != scored).sum()} rows were never out of bag. Their predictions are NaN, "
-            "and the score leaves them out. More trees would help.",
-            stacklevel=3,
+            "and the score leaves them out. More trees would help."
         )
     if not scored.any():
         return np.nan

@@ -1,6 +1,5 @@
 """Scores many pairs of settings for a hurdle's parts on one fold."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from sklearn.utils import _safe_indexing
 from zaptree._hurdle import HurdleMixin
 from zaptree._regressor import CountRegressorMixin
 from zaptree._typing import Floats, Ints, MatrixLike
+from zaptree._warnings import warn
 from zaptree.distributions import HurdleShape
 from zaptree.ensemble import _parts
 from zaptree.ensemble._base import Target
@@ -102,7 +102,7 @@ def score_candidates(
             try:
                 scores[index, number] = scorer(model, X, y[rows], **weights)
             except ValueError as error:  # as a deviance does where a candidate predicts exactly 0
-                warnings.warn(f"A combination scores NaN: {error}", stacklevel=2)
+                warn(f"A combination scores NaN: {error}")
     return scores.mean(axis=0)
 
 

@@ -1,6 +1,5 @@
 """One output of a hurdle forest: its two targets, and how each part is fitted and read."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from zaptree._typing import Floats
+from zaptree._warnings import warn
 from zaptree.distributions import HurdleShape, fit_hurdle_shape
 from zaptree.ensemble._base import Target
 from zaptree.ensemble._exposure import ExposureLaw, remove_exposure
@@ -54,7 +54,7 @@ def prepare_output(data: CheckedData, index: int, **pilot_settings: Any) -> Outp
     zero = Target(is_positive.astype(np.float64), weights)
     count = Target(np.where(is_positive, counts, 1), weights * is_positive)
     if not count.weights.any():
-        warnings.warn(f"{name} is zero in every row, so every prediction is 0.", stacklevel=4)
+        warn(f"{name} is zero in every row, so every prediction is 0.")
         count = Target(np.ones(len(counts)), weights)
     law = None
     if exposure is not None:
