@@ -1,0 +1,149 @@
+import copy
+import subprocess
+import sys
+import threading
+import warnings
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from zaptree.genomics import GBLUPRegressor, GenomicDesign, Trial
+from zaptree.model_selection import CV1, _runner
+
+from .small_trial import DATA, FOREST, MANY, TRIAL, assert_same, changed, run
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Counts the folds that are computed rather than loaded."""
+    calls, run_task = [], _runner._run_task
+    monkeypatch.setattr(_runner, "_run_task", lambda *a: calls.append(a[0]) or run_task(*a))
+    return calls
+
+
+def test_threads_give_the_serial_results_exactly():
+    assert_same(run(MANY, importance=True), run(MANY, importance=True, n_jobs=2))
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_no_fold_outlives_a_stopped_run(error):
+    both_began, has_returned = threading.Barrier(2, timeout=30), threading.Event()
+    outlived = []
+
+    def fail_or_linger(X):
+        if both_began.wait():
+            outlived.append(has_returned.wait(0.3))
+        raise error
+
+    with pytest.raises(error):
+        run({"model": make_pipeline(FunctionTransformer(fail_or_linger), Ridge())}, n_jobs=2)
+    has_returned.set()
+    assert outlived == [False]
+
+
+def test_warning_filters_that_a_thread_leaves_behind_end_with_the_run(monkeypatch):
+    """Overlapping `catch_warnings` blocks restore each other's filters."""
+    parallel = _runner.Parallel
+
+    def leaky(*arguments, **options):
+        def run_all(tasks):
+            yield from parallel(*arguments, **options)(tasks)
+            warnings.simplefilter("ignore")
+
+        return run_all
+
+    monkeypatch.setattr(_runner, "Parallel", leaky)
+    before = list(warnings.filters)
+    run({"ridge": Ridge()}, n_jobs=2)
+    assert warnings.filters == before
+
+
+def test_a_dask_cluster_gives_the_local_results_exactly():
+    distributed = pytest.importorskip("distributed")
+    local = run(MANY, importance=True)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    status_page = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # any free port
+    with (
+        distributed.LocalCluster(n_workers=2, scheduler_kwargs=status_page, **options) as cluster,
+        distributed.Client(cluster) as client,
+        distributed.get_task_stream(client) as stream,
+        joblib.parallel_config(backend="dask"),
+    ):
+        remote = run(MANY, importance=True, n_jobs=-1)
+    assert len({task["worker"] for task in stream.data}) == 2
+    assert_same(local, remote)
+
+
+def test_a_killed_run_resumes_and_damage_is_recomputed(tmp_path, fits):
+    models = {"forest": FOREST, "ridge": Ridge()}
+    first = run(models, cache=tmp_path, importance=True)
+    files = sorted(tmp_path.iterdir())
+    assert len(files) == len(fits) == 8
+    files[0].unlink()
+    files[1].write_bytes(files[1].read_bytes()[:200])
+    assert_same(run(models, cache=tmp_path, importance=True), first)
+    assert len(fits) == 10
+
+
+def test_changed_inputs_and_settings_never_reuse_folds(tmp_path, fits):
+    def scaled(factor):
+        return {"m": make_pipeline(FunctionTransformer(lambda X: factor * np.asarray(X)), Ridge())}
+
+    markers = DATA.markers.copy()
+    markers.iloc[0, 0] = (markers.iloc[0, 0] + 1) % 3
+    other_markers = copy.copy(TRIAL)
+    other_markers.genotypes = Trial(DATA.phenotypes, markers).genotypes
+    variants = [
+        {},
+        {"models": {"m": Ridge(2)}},
+        {"models": scaled(1)},
+        {"models": scaled(2)},
+        {"models": {"m": make_pipeline(FunctionTransformer(lambda X: np.abs(X)), Ridge())}},
+        {"models": {"m": make_pipeline(FunctionTransformer(lambda X: np.exp(X)), Ridge())}},
+        {"traits": "trait_2"},
+        {"trial": other_markers},
+        {"trial": changed(trait_1=TRIAL.phenotypes["trait_1"].replace(1, 2))},
+        {"cv": CV1(2)},
+        {"design": GenomicDesign(interaction=True)},
+        {"covariates": "days"},
+        {"covariates": "days", "trial": changed(days=np.arange(180))},
+        {"exposure": "days"},
+        {"confidence": 0.5},
+        {"random_state": 1},
+    ]
+    for variant in variants:
+        fits.clear()
+        run(**{"models": {"m": Ridge()}, **variant}, cache=tmp_path)
+        assert sum(task.model == "m" for task in fits) == 2, variant
+    fits.clear()
+    run(scaled(2), cache=tmp_path)
+    assert not fits
+
+
+def test_a_genotype_file_is_cached_by_its_contents(tmp_path, fits):
+    for markers in (DATA.markers, DATA.markers.iloc[:, :20]):
+        markers.to_csv(tmp_path / "markers.csv")
+        run({"m": GBLUPRegressor(tmp_path / "markers.csv")}, cache=tmp_path / "folds")
+    assert sum(task.model == "m" for task in fits) == 4
+
+
+def test_another_process_finds_the_cached_folds(tmp_path):
+    script = f"""
+from zaptree.datasets import make_trial
+from zaptree.genomics import GBLUPRegressor, Trial, vanraden_kinship
+from zaptree.linear import PoissonRidge
+from zaptree.metrics import neg_log_score_scorer
+from zaptree.model_selection import evaluate
+data = make_trial(10, 20, random_state=0)
+trial = Trial(data.phenotypes, data.markers, vanraden_kinship(data.markers))
+evaluate(dict(m=GBLUPRegressor()), trial, "trait_1", cv=2, cache={str(tmp_path)!r}, progress=False)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    files = set(tmp_path.iterdir())
+    exec(script)
+    assert set(tmp_path.iterdir()) == files
+    assert len(files) == 6
